@@ -10,19 +10,20 @@ from functools import cached_property
 
 import numpy as np
 
-from beliefscan.compute.aspects import ViewClassifier, belief_from_pose, view_classes
-from beliefscan.compute.aspects.appearance import AppearanceModel, class_evidence
-from beliefscan.compute.aspects.camera import look, unit_mesh
-from beliefscan.compute.aspects.paper import PaperModel
-from beliefscan.compute.aspects.photograph import photograph, random_camera
-from beliefscan.compute.aspects.picture import UnusableViewError, cut_out
-from beliefscan.compute.aspects.renders import photographed, predictions
-from beliefscan.compute.geometry import Floats, Pose, unit
-from beliefscan.compute.mesh import Mesh
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.recognition import Library, learn_object, observe
 from beliefscan.compute.recognition.sides import class_beliefs
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.simulation import DEMO_OBJECTS, scan_view
+from beliefscan.compute.viewclasses import ViewClassifier, belief_from_pose, view_classes
+from beliefscan.compute.viewclasses.appearance import AppearanceModel, class_evidence
+from beliefscan.compute.viewclasses.camera import look, unit_mesh
+from beliefscan.compute.viewclasses.paper import PaperModel
+from beliefscan.compute.viewclasses.photograph import photograph, random_camera
+from beliefscan.compute.viewclasses.picture import UnusableViewError, cut_out
+from beliefscan.compute.viewclasses.renders import photographed, predictions
 from beliefscan.drivers.files import read_mesh
 from benchmarks.blocks import cube_with_three_cuts, fork
 from benchmarks.report import MissingDataError, Options, Row, data_folder, rate, timed

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beliefscan.compute.mesh import Mesh
+from beliefscan.compute.geometry.mesh import Mesh
 
 Box = tuple[tuple[float, float], tuple[float, float], tuple[float, float]]
 

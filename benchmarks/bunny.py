@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from beliefscan.compute.fusion import align
-from beliefscan.compute.geometry import Pose, rotation_about, unit
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.geometry.pose import Pose, rotation_about, unit
+from beliefscan.compute.scans.registration import align
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.drivers.files import ReadOptions, read_scan
 from benchmarks.report import Options, Row, data_folder, rate, timed
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from beliefscan.compute.geometry import unit
-from beliefscan.compute.mesh import Mesh
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.geometry.pose import unit
 from beliefscan.compute.recognition import Library, learn_object
 from beliefscan.drivers.files import read_mesh
 from benchmarks.report import data_folder, rate

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from beliefscan.compute.geometry import Pose, rotation_about
+from beliefscan.compute.geometry.pose import Pose, rotation_about
 from beliefscan.compute.planning import (
     Instrument,
     Look,

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from beliefscan.compute import warm_up
-from beliefscan.compute.geometry import random_rotation
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.geometry.pose import random_rotation
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.simulation import DEMO_OBJECTS, scan_view
 from beliefscan.daemon.launch import launched
 from beliefscan.daemon.storage.folder import JOURNAL_FILE, LIBRARY_FILE

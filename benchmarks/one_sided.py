@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.simulation import Group, as_mesh
-from beliefscan.compute.superellipsoid import Superellipsoid
 from benchmarks.blocks import milled
 
 

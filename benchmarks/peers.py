@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
-from beliefscan.compute.superellipsoid import Superellipsoid
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from benchmarks.report import timed
 from benchmarks.shapes import random_view
 

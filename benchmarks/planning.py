@@ -7,9 +7,9 @@ from contextlib import contextmanager
 import numpy as np
 from msgspec.structs import replace
 
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.recognition import Library, learn_object, observe
 from beliefscan.compute.simulation import DEMO_OBJECTS, training_scans
-from beliefscan.compute.superellipsoid import Superellipsoid
 from beliefscan.daemon.config import Config, ScanSettings
 from beliefscan.daemon.logs import LogSettings, set_up_logging
 from beliefscan.daemon.service import Service

@@ -7,11 +7,11 @@ import time
 import numpy as np
 from msgspec.structs import replace
 
-from beliefscan.compute.geometry import rotation_about, unit
+from beliefscan.compute.geometry.pose import rotation_about, unit
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.rig import Geometry, StagePosition
 from beliefscan.compute.rig.calibration import calibrate
 from beliefscan.compute.simulation import DEMO_OBJECTS
-from beliefscan.compute.superellipsoid import Superellipsoid
 from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.drivers.faults import StoppedError
 from beliefscan.drivers.rig import Rig

@@ -4,9 +4,9 @@ from itertools import permutations
 
 import numpy as np
 
-from beliefscan.compute.geometry import unit
+from beliefscan.compute.geometry.pose import unit
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.simulation import scan_view
-from beliefscan.compute.superellipsoid import Superellipsoid
 
 
 def random_shape(rng):

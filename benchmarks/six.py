@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from beliefscan.compute.fusion import fuse
-from beliefscan.compute.geometry import random_rotation, rotation_about
+from beliefscan.compute.geometry.pose import random_rotation, rotation_about
 from beliefscan.compute.recognition import Library, learn_object, observe
 from beliefscan.compute.recognition.thesis import LOG_THRESHOLD
+from beliefscan.compute.scans.registration import fuse
 from beliefscan.compute.simulation import DEMO_OBJECTS, training_scans
 from benchmarks.report import Row
 from benchmarks.trials import speed_row, unposed_view

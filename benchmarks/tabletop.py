@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from pypcd4 import PointCloud
 
-from beliefscan.compute.geometry import Ints
+from beliefscan.compute.arrays import Ints
 from beliefscan.compute.isolation import split_scene
 from beliefscan.drivers.files import ReadOptions, read_scan
 from benchmarks.report import Options, Row, data_folder, rate, timed

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from beliefscan.compute.geometry import unit
+from beliefscan.compute.geometry.pose import unit
 from beliefscan.compute.parts import fit_parts
 from beliefscan.compute.recognition import Evidence, Library, accumulate, learn_object, observe
 from beliefscan.compute.simulation import DEMO_OBJECTS, cast, scan_view, training_scans

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from beliefscan.compute.geometry import rotation_about, unit
+from beliefscan.compute.geometry.pose import rotation_about, unit
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.simulation import Group, as_mesh, cast
-from beliefscan.compute.superellipsoid import Superellipsoid
 
 HEAD = Superellipsoid(
     np.array([36.0, 31.0, 48.0]), np.array([0.85, 0.95]), taper=np.array([-0.22, -0.18])

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from beliefscan.compute.geometry import rotation_about
+from beliefscan.compute.geometry.pose import rotation_about
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.simulation import Group
-from beliefscan.compute.superellipsoid import Superellipsoid
 from benchmarks.report import rate
 from benchmarks.shapes import random_shape, twins
 from benchmarks.trials import accuracy_rows, learn_from_views, run_trial, stranger_rows, trust_rows

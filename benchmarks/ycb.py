@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from beliefscan.compute.geometry import unit
-from beliefscan.compute.neighbours import closest, sample, tree_of
+from beliefscan.compute.geometry.neighbours import closest, sample, tree_of
+from beliefscan.compute.geometry.pose import unit
 from beliefscan.compute.recognition import Library, learn_object, observe
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.simulation import scan_view
 from beliefscan.drivers.files import read_mesh
 from benchmarks.report import Row, data_folder, rate, timed

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from beliefscan.compute.fitting import Fit, fit_superellipsoid
     from beliefscan.compute.parts import fit_parts
-    from beliefscan.compute.scan import Scan
+    from beliefscan.compute.scans.scan import Scan
     from beliefscan.compute.warming import warm_up
 
 __all__ = ["Fit", "Scan", "fit_parts", "fit_superellipsoid", "warm_up"]
@@ -18,7 +18,7 @@ _HOMES = {
     "Fit": "fitting",
     "fit_superellipsoid": "fitting",
     "fit_parts": "parts",
-    "Scan": "scan",
+    "Scan": "scans.scan",
     "warm_up": "warming",
 }
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from beliefscan.compute.fitting import fit_superellipsoid
-from beliefscan.compute.geometry import Pose
+from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.parts import fit_parts
 from beliefscan.compute.planning.warming import warm_planning
 from beliefscan.compute.recognition import Library, learn_object, observe
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.simulation import DEMO_OBJECTS, Group, scan_view
 from beliefscan.compute.surfaces.warming import warm_surfaces
 

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.mesh import Mesh
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.storage.arrays import (
     pack_arrays,
     scan_from_blob,

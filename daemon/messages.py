@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from msgspec.structs import replace
 
-from beliefscan.compute.geometry import Pose
-from beliefscan.compute.neighbours import sample
+from beliefscan.compute.geometry.neighbours import sample
+from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.parts import Part
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.protocol import events
 from beliefscan.protocol.points import pack_points
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.recognition import Evidence, Library, accumulate, observe
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.storage.arrays import scan_from_blob
 from beliefscan.daemon.storage.journal import Conditions, Journal
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from beliefscan.compute.isolation import Background, split_scene
 from beliefscan.compute.recognition import Library, observe
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.config import SceneSettings
 from beliefscan.drivers.files import ReadOptions, read_scan
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.rig import RigModel, StagePosition
 from beliefscan.compute.rig.axes import TILT, TURN
 from beliefscan.compute.rig.references import References

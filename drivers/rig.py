@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Floats
 from beliefscan.compute.rig import StagePosition, UnsafeMoveError, raster
 from beliefscan.compute.rig.axes import X
 from beliefscan.compute.rig.readings import on_part, scan_of_part
 from beliefscan.compute.rig.references import References
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.drivers.clock import Clock, SystemClock
 from beliefscan.drivers.faults import DeviceError, StoppedError
 from beliefscan.drivers.motion import Motion

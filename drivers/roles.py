@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from beliefscan.compute.geometry import Floats, Ints
+from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.drivers.clock import Clock
 from beliefscan.drivers.link import Link
 from beliefscan.drivers.settings import ControllerSettings, DeviceSettings, SensorSettings

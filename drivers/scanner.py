@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import structlog
 
-from beliefscan.compute.geometry import Floats
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.rig import StagePosition
 from beliefscan.drivers.motion import Motion
 from beliefscan.drivers.roles import RangeSensor

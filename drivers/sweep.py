@@ -12,7 +12,7 @@ from typing import TypeGuard
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Ints
+from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.rig import StagePosition
 from beliefscan.compute.rig.axes import X
 from beliefscan.drivers.motion import Motion

@@ -25,9 +25,9 @@ import trimesh
 from markdown_it import MarkdownIt
 from pypcd4 import PointCloud
 
-from beliefscan.compute.geometry import Pose, rotation_about
+from beliefscan.compute.geometry.pose import Pose, rotation_about
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.simulation import DEMO_OBJECTS, Group, scan_view
-from beliefscan.compute.superellipsoid import Superellipsoid
 from beliefscan.daemon.cli import main
 from beliefscan.daemon.config import Config
 from beliefscan.daemon.logs import LogSettings, set_up_logging

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from beliefscan.compute.geometry import rotation_about
+from beliefscan.compute.geometry.pose import rotation_about
 from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.daemon.config import Config, ScanSettings
 from beliefscan.daemon.logs import LogSettings, set_up_logging

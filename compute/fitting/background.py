@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from beliefscan.compute.geometry import Flags
-from beliefscan.compute.sampling import MIN_POINTS, Sample
-from beliefscan.compute.scan import Scan
-from beliefscan.compute.survey import PLANES
+from beliefscan.compute.arrays import Flags
+from beliefscan.compute.scans.own_frame import PLANES
+from beliefscan.compute.scans.sampling import MIN_POINTS, Sample
+from beliefscan.compute.scans.scan import Scan
 
 _DEEP_RIM = 0.8  # own units behind the centre; a true outline lies about half as far
 _GAP = 0.3  # of the foreground's radius

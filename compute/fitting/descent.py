@@ -5,6 +5,7 @@ four that take four, or one that takes sixteen. Many cheap starts and the last e
 therefore the same code. Noise and the share of strays are estimated on the way, as in EM.
 """
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.fitting.layout import (
     BLUR,
     COLUMNS,
@@ -28,9 +29,8 @@ from beliefscan.compute.fitting.residuals import (
     outline_rows,
 )
 from beliefscan.compute.fitting.steps import add_products, prior_pull, solve_step, take_step
-from beliefscan.compute.geometry import Floats
-from beliefscan.compute.jit import helper, kernel
-from beliefscan.compute.lanes import (
+from beliefscan.compute.simd.jit import helper, kernel
+from beliefscan.compute.simd.lanes import (
     WIDTH,
     Rows,
     any_lane,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.fitting.background import foreground
 from beliefscan.compute.fitting.layout import (
@@ -21,10 +22,10 @@ from beliefscan.compute.fitting.problem import Problem
 from beliefscan.compute.fitting.search import search, with_taper
 from beliefscan.compute.fitting.solution import Solution
 from beliefscan.compute.fitting.uncertainty import express
-from beliefscan.compute.geometry import Floats, Pose, rotation_about
-from beliefscan.compute.sampling import Sample, sample_from_origin, sample_scan
-from beliefscan.compute.scan import Scan
-from beliefscan.compute.superellipsoid import Superellipsoid
+from beliefscan.compute.geometry.pose import Pose, rotation_about
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
+from beliefscan.compute.scans.sampling import Sample, sample_from_origin, sample_scan
+from beliefscan.compute.scans.scan import Scan
 
 _ORIGIN = np.zeros(3)
 _FAR_SIDE_GAIN = 0.8  # per point; more than ignoring true rays gains by shortening the residuals

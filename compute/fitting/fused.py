@@ -6,9 +6,9 @@ import numpy as np
 
 from beliefscan.compute.fitting.fit import solve
 from beliefscan.compute.fitting.solution import Solution
-from beliefscan.compute.fusion import fuse, stage_pose
-from beliefscan.compute.sampling import sample_scan
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.registration import fuse, stage_pose
+from beliefscan.compute.scans.sampling import sample_scan
+from beliefscan.compute.scans.scan import Scan
 
 
 def solve_together(views: Sequence[Scan]) -> Solution:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.fitting.descent import Stage, descend
 from beliefscan.compute.fitting.layout import COLUMNS, FIELDS, PLAIN_UNKNOWNS, TRUST
 from beliefscan.compute.fitting.starts import SEARCH_FORMS, outline_planes, promote
-from beliefscan.compute.geometry import Floats, Ints
-from beliefscan.compute.sampling import MAX_RAYS, Sample
-from beliefscan.compute.survey import PLANES
+from beliefscan.compute.scans.own_frame import PLANES
+from beliefscan.compute.scans.sampling import MAX_RAYS, Sample
 
 _BLUR = 0.15
 # Student's degrees of freedom. An edge that is only assumed may be an occlusion or a leak.

@@ -27,8 +27,8 @@ from beliefscan.compute.fitting.layout import (
     TAPERED_UNKNOWNS,
     TURN_COLUMN,
 )
-from beliefscan.compute.jit import helper, inlined
-from beliefscan.compute.lanes import (
+from beliefscan.compute.simd.jit import helper, inlined
+from beliefscan.compute.simd.lanes import (
     Lanes,
     Rows,
     exp2,

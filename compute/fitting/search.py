@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.fitting.descent import Stage
 from beliefscan.compute.fitting.layout import (
     COST,
@@ -19,8 +20,7 @@ from beliefscan.compute.fitting.layout import (
 from beliefscan.compute.fitting.problem import Problem, best_of
 from beliefscan.compute.fitting.solution import Solution
 from beliefscan.compute.fitting.starts import SEARCH_FORMS, TURNS, first_guesses
-from beliefscan.compute.geometry import Floats
-from beliefscan.compute.sampling import MIN_POINTS
+from beliefscan.compute.scans.sampling import MIN_POINTS
 
 _GLANCE: Stage = (1, 32, 8, 6, 1, 0.1, 0.5)
 _SWITCH: Stage = (1, 64, 16, 6, 1, 0.1, 0.4)

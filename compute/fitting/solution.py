@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.fitting.layout import (
     CENTER,
     COST,
@@ -18,10 +19,10 @@ from beliefscan.compute.fitting.layout import (
 )
 from beliefscan.compute.fitting.problem import Minima, Problem
 from beliefscan.compute.fitting.uncertainty import correlation, posterior
-from beliefscan.compute.geometry import Flags, Floats, unit
-from beliefscan.compute.sampling import sample_scan
-from beliefscan.compute.scan import Scan
-from beliefscan.compute.survey import GAUGES
+from beliefscan.compute.geometry.pose import unit
+from beliefscan.compute.scans.own_frame import GAUGES
+from beliefscan.compute.scans.sampling import sample_scan
+from beliefscan.compute.scans.scan import Scan
 
 # Variances per squared unit of bias: shift, turn, size, shape and taper.
 _BIAS = {

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.fitting.layout import (
     CENTER,
     COST,
@@ -15,9 +16,9 @@ from beliefscan.compute.fitting.layout import (
     SIZE,
     TAPER,
 )
-from beliefscan.compute.geometry import Floats, Ints, rotation_about
-from beliefscan.compute.jit import helper, kernel
-from beliefscan.compute.survey import GAUGES, OUTWARD, PLANES, PRINCIPAL, SPREAD
+from beliefscan.compute.geometry.pose import rotation_about
+from beliefscan.compute.scans.own_frame import GAUGES, OUTWARD, PLANES, PRINCIPAL, SPREAD
+from beliefscan.compute.simd.jit import helper, kernel
 
 # A form is (square to diamond first, the axis to become z, square to diamond after, swap x and y).
 SAME_FORM = (0, 2, 0, 0)

@@ -23,8 +23,8 @@ from beliefscan.compute.fitting.layout import (
     TURN_COLUMN,
     TURN_PRECISION,
 )
-from beliefscan.compute.jit import helper
-from beliefscan.compute.lanes import (
+from beliefscan.compute.simd.jit import helper
+from beliefscan.compute.simd.lanes import (
     Lanes,
     Rows,
     clip,

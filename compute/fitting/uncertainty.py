@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.fitting.layout import (
     CENTER,
     DESCRIBED,
@@ -19,10 +20,9 @@ from beliefscan.compute.fitting.layout import (
     TURN_COLUMN,
     TURN_PRECISION,
 )
-from beliefscan.compute.geometry import Floats
-from beliefscan.compute.jit import kernel
-from beliefscan.compute.survey import CENTER as FRAME_CENTER
-from beliefscan.compute.survey import FRAME, GAUGES
+from beliefscan.compute.scans.own_frame import CENTER as FRAME_CENTER
+from beliefscan.compute.scans.own_frame import FRAME, GAUGES
+from beliefscan.compute.simd.jit import kernel
 
 _ROUNDING = 4e-6  # of float32 sums; information below this share of a diagonal entry is not real
 _CLIP = 3.0  # standard deviations; strays beyond have no say in the fit

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Flags, Floats
-from beliefscan.compute.neighbours import local_planes, nearest, sample, spacing, tree_of
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.geometry.neighbours import local_planes, nearest, sample, spacing, tree_of
+from beliefscan.compute.scans.scan import Scan
 
 _MOST_POINTS = 60_000
 _NEIGHBOURS = 16

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from beliefscan.compute.geometry import Flags, Floats, Ints, unit
-from beliefscan.compute.neighbours import closest, sample, tree_of
+from beliefscan.compute.arrays import Flags, Floats, Ints
+from beliefscan.compute.geometry.neighbours import closest, sample, tree_of
+from beliefscan.compute.geometry.pose import unit
 
 LEAST_SHARE = 0.12  # of a lump, for a piece to be cut from it
 

@@ -11,9 +11,10 @@ from itertools import combinations
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Ints, unit
+from beliefscan.compute.arrays import Floats, Ints
+from beliefscan.compute.geometry.neighbours import closest, local_planes, nearest, sample, tree_of
+from beliefscan.compute.geometry.pose import unit
 from beliefscan.compute.isolation.cuts import LEAST_SHARE, components, find_cut, share_over
-from beliefscan.compute.neighbours import closest, local_planes, nearest, sample, tree_of
 
 _FEWEST_CELLS = 12
 _LINK = 2.2  # cells

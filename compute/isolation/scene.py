@@ -7,14 +7,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Floats, Ints, Pose
+from beliefscan.compute.geometry.neighbours import (
+    local_planes,
+    sample,
+    spacing,
+    tree_of,
+    voxel_means,
+)
+from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.isolation.background import Background
 from beliefscan.compute.isolation.pieces import Surface
-from beliefscan.compute.isolation.sight import Sight
+from beliefscan.compute.isolation.scene_rays import SceneRays
 from beliefscan.compute.isolation.table import Table, find_table
-from beliefscan.compute.neighbours import local_planes, sample, spacing, tree_of, voxel_means
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 
 _FEWEST_POINTS = 30
 _MOST_POINTS = 400_000
@@ -87,10 +94,10 @@ class _Things:
 
     def __init__(self, scan: Scan, hits: Ints, table: Table | None) -> None:
         self._scan, self._table = scan, table
-        self._sight = Sight(scan) if scan.has_rays else None
+        self._rays = SceneRays(scan) if scan.has_rays else None
         tree = tree_of(scan.points[hits])
         self._noise = float(np.median(local_planes(tree, sample(tree.data, 500), 30)[1]))
-        if self._sight and not (flying := self._sight.flying(hits, self._noise)).all():
+        if self._rays and not (flying := self._rays.flying(hits, self._noise)).all():
             hits = hits[~flying]
         self._hits = hits
         crowding = max(2, np.sqrt(tree.n / _MOST_CELLS))
@@ -106,11 +113,11 @@ class _Things:
 
     def cut_out(self, cells: Ints) -> Scan:
         hits = self.hits_of(cells)
-        if self._sight is None:
+        if self._rays is None:
             return self._scan.select(hits)
-        return self._sight.cut_out(hits, self._noise, self._table)
+        return self._rays.cut_out(hits, self._noise, self._table)
 
     def overshoot(self, upright_points: Floats) -> Floats:
-        if self._sight is None:
+        if self._rays is None:
             return np.full(len(upright_points), np.nan)
-        return self._sight.overshoot(self._upright.inverse().apply(upright_points))
+        return self._rays.overshoot(self._upright.inverse().apply(upright_points))

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.geometry import Flags, Floats, Pose, frame_along
-from beliefscan.compute.isolation.sight import Sight
-from beliefscan.compute.neighbours import local_planes, sample, spacing, tree_of
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.arrays import Flags, Floats
+from beliefscan.compute.geometry.neighbours import local_planes, sample, spacing, tree_of
+from beliefscan.compute.geometry.pose import Pose, frame_along
+from beliefscan.compute.scans.scan import Scan
 
 _SAMPLE = 6000
 _FEWEST_POINTS = 30
@@ -91,7 +91,7 @@ def find_table(scan: Scan) -> Table | None:
         return None if _is_face_of_solid(*found[0], points) else found[0][0]
     if not scan.has_rays:
         return laden[0][0]
-    return min(laden, key=lambda pair: np.median(Sight(scan).ranges(points[pair[1]])))[0]
+    return min(laden, key=lambda pair: np.median(scan.ranges_to(points[pair[1]])))[0]
 
 
 def _largest_plane(points: Floats, normals: Floats, left: Flags, thickness: float) -> Flags:

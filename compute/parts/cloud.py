@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.fitting.descent import Stage
 from beliefscan.compute.fitting.fit import Fit, as_fit
 from beliefscan.compute.fitting.layout import (
@@ -18,12 +19,11 @@ from beliefscan.compute.fitting.layout import (
 from beliefscan.compute.fitting.problem import Problem
 from beliefscan.compute.fitting.search import search, with_taper
 from beliefscan.compute.fitting.solution import Solution
-from beliefscan.compute.geometry import Floats, Ints
-from beliefscan.compute.neighbours import sample as at_most
-from beliefscan.compute.sampling import MAX_RAYS, Sample, sample_scan
-from beliefscan.compute.scan import Scan
-from beliefscan.compute.superellipsoid import Superellipsoid
-from beliefscan.compute.survey import GAUGES
+from beliefscan.compute.geometry.neighbours import sample as at_most
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
+from beliefscan.compute.scans.own_frame import GAUGES
+from beliefscan.compute.scans.sampling import MAX_RAYS, Sample, sample_scan
+from beliefscan.compute.scans.scan import Scan
 
 _MEASURE: Stage = (16, MAX_RAYS, 0, 0, 1, 0.0, 1.0)
 _SLIGHT_TAPER = 0.12

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Ints
-from beliefscan.compute.jit import kernel
-from beliefscan.compute.lanes import (
+from beliefscan.compute.arrays import Floats, Ints
+from beliefscan.compute.simd.jit import kernel
+from beliefscan.compute.simd.lanes import (
     WIDTH,
     any_lane,
     maximum,

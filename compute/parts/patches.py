@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Ints
-from beliefscan.compute.jit import kernel
+from beliefscan.compute.arrays import Floats, Ints
+from beliefscan.compute.simd.jit import kernel
 
 # Columns of a plane.
 MIDDLE, NORMAL = 0, 3

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.geometry import Flags, Floats, Ints
+from beliefscan.compute.arrays import Flags, Floats, Ints
 from beliefscan.compute.parts.cloud import Cloud, Shaped
 
 _ON_SURFACE = 3.0  # spreads

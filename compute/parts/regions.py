@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Ints
-from beliefscan.compute.jit import kernel
+from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.parts.patches import LEVER, MIDDLE, NORMAL, SCATTER, Patches
+from beliefscan.compute.simd.jit import kernel
 
 _GENTLE = 0.1  # radians of concavity that make no boundary
 _SURE = 2.0  # standard errors

@@ -5,16 +5,16 @@ from itertools import combinations
 
 import numpy as np
 
+from beliefscan.compute.arrays import Flags, Floats, Ints
 from beliefscan.compute.fitting.fit import solve
 from beliefscan.compute.fitting.solution import Solution
-from beliefscan.compute.geometry import Flags, Floats, Ints
 from beliefscan.compute.parts.cloud import Cloud, Part, Shaped
 from beliefscan.compute.parts.graph import link, links_among
 from beliefscan.compute.parts.patches import LEVER, SCATTER, cover, local_surface
 from beliefscan.compute.parts.pieces import Piece, are_better, by_size, middle, pruned, standing_out
 from beliefscan.compute.parts.regions import convex_regions, hollow_regions
-from beliefscan.compute.sampling import MIN_POINTS
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.sampling import MIN_POINTS
+from beliefscan.compute.scans.scan import Scan
 
 MAX_PARTS = 16
 

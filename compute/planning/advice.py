@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.planning.hypotheses import Hypotheses
 from beliefscan.compute.planning.instrument import Instrument
 from beliefscan.compute.recognition import Evidence

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.aspects import view_classes
-from beliefscan.compute.geometry import Floats, frame_along
-from beliefscan.compute.mesh import Mesh
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.geometry.pose import frame_along
 from beliefscan.compute.recognition import Library, observe
 from beliefscan.compute.simulation import scan_view
+from beliefscan.compute.viewclasses import view_classes
 
 _VIEWS_PER_CLASS = 5
 _RAYS_ACROSS = 40

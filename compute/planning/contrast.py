@@ -9,9 +9,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Ints, Pose
-from beliefscan.compute.jit import inlined, kernel
-from beliefscan.compute.lanes import (
+from beliefscan.compute.arrays import Floats, Ints
+from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.planning.shapes import (
+    OUTLINE_GRIP,
+    PATCH_ROWS,
+    PATCHES,
+    Shape,
+    nearest_sights,
+)
+from beliefscan.compute.simd.jit import inlined, kernel
+from beliefscan.compute.simd.lanes import (
     WIDTH,
     Lanes,
     clip,
@@ -22,13 +30,6 @@ from beliefscan.compute.lanes import (
     splat,
     total,
     where,
-)
-from beliefscan.compute.planning.shapes import (
-    OUTLINE_GRIP,
-    PATCH_ROWS,
-    PATCHES,
-    Shape,
-    nearest_sights,
 )
 from beliefscan.compute.surfaces.coarse import height_above
 from beliefscan.compute.surfaces.fine import ROBUST

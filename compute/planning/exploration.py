@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.fitting.fit import as_fit
 from beliefscan.compute.fitting.fused import solve_together
-from beliefscan.compute.geometry import Floats
 from beliefscan.compute.planning.advice import Suggestion, best_sides
 from beliefscan.compute.planning.exposure import exposure
 from beliefscan.compute.planning.hull import hull_surface, shadows_of
@@ -20,8 +20,8 @@ from beliefscan.compute.planning.instrument import Instrument
 from beliefscan.compute.planning.rays import SparseRaster
 from beliefscan.compute.recognition.learning import is_superellipsoid
 from beliefscan.compute.rig import StagePosition
-from beliefscan.compute.sampling import MIN_POINTS, sample_scan
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.sampling import MIN_POINTS, sample_scan
+from beliefscan.compute.scans.scan import Scan
 
 MOST_VIEWS = 12
 

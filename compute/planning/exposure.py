@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, frame_along
-from beliefscan.compute.jit import kernel
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.pose import frame_along
+from beliefscan.compute.simd.jit import kernel
 from beliefscan.compute.surfaces.surfels import Surfels
 
 _PIXEL = 1.4  # spacings, so that the far side does not show through

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from beliefscan.compute.geometry import Flags, Floats, frame_along, unit
-from beliefscan.compute.neighbours import nearest, spacing, tree_of
+from beliefscan.compute.arrays import Flags, Floats
+from beliefscan.compute.geometry.neighbours import nearest, spacing, tree_of
+from beliefscan.compute.geometry.pose import frame_along, unit
 from beliefscan.compute.rig import Envelope
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.surfaces.surfels import Surfels
 
 _CELLS = 30  # along the longest side

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Ints
+from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.planning.contrast import Posed, differences, misfits
 from beliefscan.compute.planning.instrument import Instrument
 from beliefscan.compute.planning.shapes import PATCHES, shape_of

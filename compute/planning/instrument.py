@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.rig import RigModel, StagePosition, UnsafeMoveError, raster
 from beliefscan.compute.rig.axes import TILT, TURN
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.planning.advice import Suggestion, best_sides
 from beliefscan.compute.planning.hypotheses import Hypotheses, novelty
 from beliefscan.compute.planning.instrument import Instrument

@@ -9,10 +9,10 @@ from functools import reduce
 
 import numpy as np
 
-from beliefscan.compute.geometry import Flags, Floats, Ints
+from beliefscan.compute.arrays import Flags, Floats, Ints
 from beliefscan.compute.planning.instrument import Instrument
 from beliefscan.compute.rig.axes import X, Y
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 
 _PACKING = 3  # rays in a swept row for each of a full raster's
 _FIRST_ROW = 0.15  # of the envelope, below its middle: parts stand on the table

@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from beliefscan.compute.fusion import align, stage_pose
-from beliefscan.compute.geometry import Flags, Floats, Pose, unit
-from beliefscan.compute.neighbours import closest, sample, tree_of
+from beliefscan.compute.arrays import Flags, Floats
+from beliefscan.compute.geometry.neighbours import closest, sample, tree_of
+from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.planning.hull import shadows_of
 from beliefscan.compute.rig import Envelope
-from beliefscan.compute.sampling import MIN_POINTS
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.registration import align, stage_pose
+from beliefscan.compute.scans.sampling import MIN_POINTS
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.surfaces.search import (
     Round,
     anchors_of,

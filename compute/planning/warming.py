@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beliefscan.compute.geometry import Pose
+from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.planning.contrast import Posed, differences, misfits
 from beliefscan.compute.planning.exposure import exposure
 from beliefscan.compute.planning.shapes import PATCHES, SIGHTS, Shape

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.recognition.library import Library
 
 # Any view may be bad: a hand in the way, glare, a wrong minimum. A bad one seldom matches another

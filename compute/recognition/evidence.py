@@ -10,8 +10,9 @@ from typing import Literal
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Floats, Pose
+from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.recognition.assemblies.tracks import Track, follow
 from beliefscan.compute.recognition.belief import Believing, combine_views
 from beliefscan.compute.recognition.library import Library

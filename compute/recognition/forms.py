@@ -5,12 +5,13 @@ from itertools import permutations, product
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.fitting.layout import COST, NOISE, SIZE, TAPER
 from beliefscan.compute.fitting.problem import Minima, Problem, best_of
 from beliefscan.compute.fitting.solution import Solution
 from beliefscan.compute.fitting.uncertainty import invert_all
-from beliefscan.compute.geometry import Floats, rotation_about
-from beliefscan.compute.superellipsoid import Superellipsoid
+from beliefscan.compute.geometry.pose import rotation_about
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 
 # In the notation of `fitting.starts`: the thesis's six permutations, then squares as diamonds.
 PERMUTATIONS = np.array([(0, axis, 0, swap) for axis in (2, 0, 1) for swap in (0, 1)])

@@ -6,21 +6,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from beliefscan.compute.aspects import view_classes
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.fitting.fit import as_fit, solve
 from beliefscan.compute.fitting.fused import solve_together
 from beliefscan.compute.fitting.solution import Solution
-from beliefscan.compute.fusion import align
-from beliefscan.compute.geometry import Pose, frame_along, spread_directions
-from beliefscan.compute.mesh import Mesh
-from beliefscan.compute.neighbours import nearest, spacing, tree_of
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.geometry.neighbours import nearest, spacing, tree_of
+from beliefscan.compute.geometry.pose import Pose, frame_along, spread_directions
 from beliefscan.compute.recognition.assemblies.known import learn_parts
 from beliefscan.compute.recognition.library import UNKNOWN, KnownObject
 from beliefscan.compute.recognition.training import train_primitive
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.registration import align
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.simulation import scan_view
 from beliefscan.compute.surfaces import DEFAULT_TOLERANCE, learn_surface
+from beliefscan.compute.viewclasses import view_classes
 
 LONGEST_NAME = 200
 

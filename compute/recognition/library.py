@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from beliefscan.compute.aspects import ViewClasses
+from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Floats, Ints
-from beliefscan.compute.mesh import Mesh
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.recognition.assemblies.catalogue import Catalogue
 from beliefscan.compute.recognition.assemblies.known import (
     KnownPart,
@@ -23,8 +23,8 @@ from beliefscan.compute.recognition.assemblies.known import (
 )
 from beliefscan.compute.recognition.primitive import Primitive
 from beliefscan.compute.recognition.primitives import PrimitiveIndex
-from beliefscan.compute.superellipsoid import Superellipsoid
 from beliefscan.compute.surfaces import SurfaceIndex, SurfaceModel
+from beliefscan.compute.viewclasses import ViewClasses
 
 # Raise it whenever stored models must be learned again from their scans.
 MODEL_VERSION = 1

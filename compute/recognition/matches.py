@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Pose
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.pose import Pose
 
 
 @dataclass(frozen=True, eq=False)

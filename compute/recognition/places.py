@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats
-from beliefscan.compute.sampling import Sample
-from beliefscan.compute.scan import Scan
-from beliefscan.compute.survey import FRAME, PRINCIPAL, SPREAD
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.scans.own_frame import FRAME, PRINCIPAL, SPREAD
+from beliefscan.compute.scans.sampling import Sample
+from beliefscan.compute.scans.scan import Scan
 
 # Between these, a view goes from a repeat to wholly new.
 _SAME_DEGREES, _NEW_DEGREES = 4.0, 25.0

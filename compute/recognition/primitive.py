@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats
-from beliefscan.compute.superellipsoid import Superellipsoid
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,17 +6,18 @@ from functools import partial
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.fitting.descent import Stage
 from beliefscan.compute.fitting.fit import Fit, fit_of_row
 from beliefscan.compute.fitting.layout import NOISE_FLOOR, PRIOR_MEAN, SIZE, TAPER
 from beliefscan.compute.fitting.problem import Problem
 from beliefscan.compute.fitting.solution import Solution
-from beliefscan.compute.gaussians import log_densities, whiten
-from beliefscan.compute.geometry import Floats, Pose
+from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.recognition.forms import all_forms, describe, units_of
 from beliefscan.compute.recognition.matches import Matches, ObjectPose, about_another_origin
 from beliefscan.compute.recognition.primitive import Primitive
 from beliefscan.compute.recognition.refit import Refits, refit, weigh
+from beliefscan.compute.simd.gaussians import log_densities, whiten
 
 _FORMS: Stage = (1, 96, 16, 4, 1, 0.2, 0.2)
 _FORM_REACH = 25.0  # in cost; a form that fits worse than this is not equivalent

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.fitting.descent import Stage
 from beliefscan.compute.fitting.layout import (
     CENTER,
@@ -25,9 +26,8 @@ from beliefscan.compute.fitting.layout import (
 from beliefscan.compute.fitting.problem import Minima, Problem, best_of
 from beliefscan.compute.fitting.search import PLAY_OFF
 from beliefscan.compute.fitting.uncertainty import invert_all
-from beliefscan.compute.geometry import Floats
-from beliefscan.compute.jit import kernel
 from beliefscan.compute.recognition.forms import units_of
+from beliefscan.compute.simd.jit import kernel
 
 _SETTLE: Stage = (1, 64, 16, 6, 1, 0.1, 0.3)
 _FINALISTS = 2

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Callable
 
-from beliefscan.compute.mesh import Mesh
+from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.recognition.learning import Source, views_of_mesh
 from beliefscan.compute.recognition.library import KnownObject, Library
 from beliefscan.compute.recognition.view import View, observe
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 
 _MESH_VIEWS = 6
 _MOST_VIEWS = 100

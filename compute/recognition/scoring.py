@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Ints
+from beliefscan.compute.arrays import Floats, Ints
 
 BINS = 10
 

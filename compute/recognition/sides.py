@@ -1,9 +1,9 @@
 """Which side of each candidate a view shows."""
 
-from beliefscan.compute.aspects import belief_from_pose
-from beliefscan.compute.geometry import Floats
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.recognition.view import View
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.viewclasses import belief_from_pose
 
 _MOST_CANDIDATES = 5
 

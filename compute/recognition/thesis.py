@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.fitting.problem import best_of
 from beliefscan.compute.fitting.solution import Solution
-from beliefscan.compute.gaussians import log_densities, whiten
-from beliefscan.compute.geometry import Floats
 from beliefscan.compute.recognition.forms import PERMUTATIONS, describe
 from beliefscan.compute.recognition.primitives import PrimitiveIndex
+from beliefscan.compute.simd.gaussians import log_densities, whiten
 
 LOG_THRESHOLD = math.log(1e-5)
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.fitting.fit import as_fit
 from beliefscan.compute.fitting.solution import Solution
-from beliefscan.compute.geometry import Flags, Floats
 from beliefscan.compute.recognition.forms import all_forms, symmetries
 from beliefscan.compute.recognition.primitive import Primitive, tolerance_spread
 from beliefscan.compute.recognition.refit import refit

@@ -9,9 +9,10 @@ from typing import Literal
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.fitting.fit import as_fit, solve
-from beliefscan.compute.geometry import Floats, Pose
+from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.recognition.assemblies.naming import Inspection, NamedPart
 from beliefscan.compute.recognition.belief import PASS, Believing, combine_views, passing
 from beliefscan.compute.recognition.library import Library
@@ -19,8 +20,8 @@ from beliefscan.compute.recognition.matches import Matches, ObjectPose
 from beliefscan.compute.recognition.places import Place
 from beliefscan.compute.recognition.thesis import thesis_log_ratios, thesis_passing
 from beliefscan.compute.recognition.verifiers import match_library
-from beliefscan.compute.sampling import sample_scan
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.sampling import sample_scan
+from beliefscan.compute.scans.scan import Scan
 
 Method = Literal["default", "thesis"]
 State = Literal["informative", "ambiguous", "undetermined"]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 import msgspec
 import numpy as np
 
-from beliefscan.compute.geometry import Floats
+from beliefscan.compute.arrays import Floats
 
 AxisName = Literal["turn", "tilt", "x", "y"]
 AXES: tuple[AxisName, ...] = ("turn", "tilt", "x", "y")

@@ -14,8 +14,9 @@ from itertools import product
 import numpy as np
 from scipy.optimize import least_squares
 
+from beliefscan.compute.arrays import Flags, Floats, Ints
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Flags, Floats, Ints, frame_along, rotation_about, unit
+from beliefscan.compute.geometry.pose import frame_along, rotation_about, unit
 from beliefscan.compute.rig.axes import AXES, TILT, TURN, AxisName, StagePosition, X, Y
 from beliefscan.compute.rig.kinematics import Geometry, Vector
 from beliefscan.compute.rig.sphere import Sighting

@@ -7,7 +7,8 @@ turntable rides on the tilt stage, and the sensor on the x and y stages.
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Pose, rotation_about, unit
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.pose import Pose, rotation_about, unit
 from beliefscan.compute.rig.axes import TILT, TURN, AxisName, Finite, Settings, X, Y
 
 Vector = tuple[Finite, Finite, Finite]

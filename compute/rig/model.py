@@ -7,8 +7,8 @@ from itertools import pairwise, permutations
 
 import numpy as np
 
+from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Flags, Floats
 from beliefscan.compute.rig.axes import (
     AXES,
     TILT,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Floats
 from beliefscan.compute.rig.axes import TURN, StagePosition, X, Y
 from beliefscan.compute.rig.model import RigModel, UnsafeMoveError
 

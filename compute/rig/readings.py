@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from beliefscan.compute.geometry import Flags, Floats, Pose, unit
+from beliefscan.compute.arrays import Flags, Floats
+from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.rig.workspace import Envelope
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 
 _NARROW_FAN = np.cos(np.radians(25))
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.geometry import Flags, Floats
+from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.isolation.table import find_table
 from beliefscan.compute.rig.model import RigModel
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 
 _FEWEST_HITS = 10
 _FEWEST_FOR_A_TABLE = 40

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beliefscan.compute.geometry import Flags, Floats
+from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.rig.axes import AXES, Finite, NonNegative, Positive, Settings
 
 Span = tuple[Finite, Finite]

@@ -1,8 +1,8 @@
 """Ray casting and sensor models, for emulators, tests, benchmarks and learning from meshes."""
 
+from beliefscan.compute.geometry.solids import Group, Placed, Solid, as_mesh, cast
 from beliefscan.compute.simulation.objects import DEMO_OBJECTS
 from beliefscan.compute.simulation.sensor import Sensor, measure, scan_view, training_scans
-from beliefscan.compute.simulation.solids import Group, Placed, Solid, as_mesh, cast
 
 __all__ = [
     "DEMO_OBJECTS",

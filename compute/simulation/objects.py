@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beliefscan.compute.superellipsoid import Superellipsoid
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 
 DEMO_OBJECTS = {
     name: Superellipsoid(np.array(size), np.array(shape))

@@ -5,9 +5,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Pose, random_rotation, rotation_about, unit
-from beliefscan.compute.scan import Scan
-from beliefscan.compute.simulation.solids import Placed, Solid, as_mesh, cast
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.pose import Pose, random_rotation, rotation_about, unit
+from beliefscan.compute.geometry.solids import Placed, Solid, as_mesh, cast
+from beliefscan.compute.scans.scan import Scan
 
 _SHADOW_SLACK = 1e-3  # mm
 

@@ -1,8 +1,8 @@
 """Draws many guessed poses toward a sheet at once: one pose in each lane, one gather a point."""
 
-from beliefscan.compute.geometry import Floats
-from beliefscan.compute.jit import inlined, kernel
-from beliefscan.compute.lanes import (
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.simd.jit import inlined, kernel
+from beliefscan.compute.simd.lanes import (
     WIDTH,
     Lanes,
     Rows,

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats
-from beliefscan.compute.jit import inlined, kernel
-from beliefscan.compute.lanes import Lanes, Rows, clip, floor, gather, maximum, sqrt
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.simd.jit import inlined, kernel
+from beliefscan.compute.simd.lanes import Lanes, Rows, clip, floor, gather, maximum, sqrt
 
 # Entries of `EmptySpace.gauges`.
 CORNER = 0  # two entries

@@ -10,7 +10,7 @@ from math import lgamma
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.surfaces.model import SurfaceModel
 from beliefscan.compute.surfaces.sight import Sight
 from beliefscan.compute.surfaces.verification import SYSTEMATIC, Fitted, misfits

@@ -1,8 +1,8 @@
 """Fits one pose to a sheet's surfels as exactly as they allow, and measures what is left over."""
 
-from beliefscan.compute.geometry import Floats, Ints
-from beliefscan.compute.jit import helper, inlined, kernel
-from beliefscan.compute.lanes import (
+from beliefscan.compute.arrays import Floats, Ints
+from beliefscan.compute.simd.jit import helper, inlined, kernel
+from beliefscan.compute.simd.lanes import (
     WIDTH,
     Lanes,
     Rows,

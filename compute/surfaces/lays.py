@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Pose
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.surfaces.evidence import MODES
 from beliefscan.compute.surfaces.model import SurfaceModel
 from beliefscan.compute.surfaces.search import Round, distinct, guesses_by_views, search

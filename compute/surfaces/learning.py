@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.fusion import align
-from beliefscan.compute.geometry import Floats, Pose, spread_directions, unit
-from beliefscan.compute.mesh import Mesh
-from beliefscan.compute.neighbours import closest, tree_of
-from beliefscan.compute.sampling import MIN_POINTS
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.geometry.neighbours import closest, tree_of
+from beliefscan.compute.geometry.pose import Pose, spread_directions, unit
+from beliefscan.compute.scans.registration import align
+from beliefscan.compute.scans.sampling import MIN_POINTS
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.surfaces.matching import Inquiry, SurfaceIndex
 from beliefscan.compute.surfaces.model import DEFAULT_TOLERANCE, SurfaceModel
 from beliefscan.compute.surfaces.sheet import Sheet, build_sheet

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.gaussians import log_densities
-from beliefscan.compute.geometry import Floats, Ints
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.arrays import Floats, Ints
+from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.simd.gaussians import log_densities
 from beliefscan.compute.surfaces.evidence import log_ratios
 from beliefscan.compute.surfaces.model import SurfaceModel
 from beliefscan.compute.surfaces.pose import SurfacePose, locate

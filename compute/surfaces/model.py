@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from beliefscan.compute.geometry import Floats, Pose
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.surfaces.sheet import Sheet
 from beliefscan.compute.surfaces.surfels import Surfels
 from beliefscan.compute.surfaces.views import Views

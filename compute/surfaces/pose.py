@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Pose, frame_along, rotation_about
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.pose import Pose, frame_along, rotation_about
 from beliefscan.compute.surfaces.evidence import MODES
 from beliefscan.compute.surfaces.model import SurfaceModel
 from beliefscan.compute.surfaces.sight import Sight

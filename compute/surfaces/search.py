@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Ints, frame_along, rotation_about, unit
-from beliefscan.compute.jit import kernel
-from beliefscan.compute.lanes import WIDTH
+from beliefscan.compute.arrays import Floats, Ints
+from beliefscan.compute.geometry.pose import frame_along, rotation_about, unit
+from beliefscan.compute.simd.jit import kernel
+from beliefscan.compute.simd.lanes import WIDTH
 from beliefscan.compute.surfaces.coarse import settle
 from beliefscan.compute.surfaces.sheet import Sheet, from_rows
 from beliefscan.compute.surfaces.sight import Sight

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Ints
-from beliefscan.compute.lanes import WIDTH
-from beliefscan.compute.neighbours import closest, nearest, tree_of
+from beliefscan.compute.arrays import Floats, Ints
+from beliefscan.compute.geometry.neighbours import closest, nearest, tree_of
+from beliefscan.compute.simd.lanes import WIDTH
 from beliefscan.compute.surfaces.surfels import Surfels
 
 LANDMARKS = 256

@@ -4,14 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from beliefscan.compute.geometry import Flags, Floats, Pose
-from beliefscan.compute.lanes import WIDTH
-from beliefscan.compute.sampling import MIN_POINTS, Sample, sample_scan
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.arrays import Flags, Floats
+from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.scans.own_frame import GAUGES, SPREAD
+from beliefscan.compute.scans.sampling import MIN_POINTS, Sample, sample_scan
+from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.simd.lanes import WIDTH
 from beliefscan.compute.surfaces.empty_space import NOTHING_KNOWN, EmptySpace, map_empty_space
 from beliefscan.compute.surfaces.sheet import leaves_of
 from beliefscan.compute.surfaces.statistics import describe, evenly
-from beliefscan.compute.survey import GAUGES, SPREAD
 
 _MOST_MARKS = 20_000
 _STRAY_STEP = 4.0  # times the usual step to a neighbour

@@ -4,9 +4,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Ints
-from beliefscan.compute.sampling import Sample
-from beliefscan.compute.survey import FAR, PRINCIPAL, SPREAD
+from beliefscan.compute.arrays import Floats, Ints
+from beliefscan.compute.scans.own_frame import FAR, PRINCIPAL, SPREAD
+from beliefscan.compute.scans.sampling import Sample
 
 # How much each statistic may differ between two scans of one view.
 WOBBLE = np.array([0.03, 0.04, 0.12, 0.04, 0.03, 0.04, 0.04, 0.04, 0.08, 0.04])

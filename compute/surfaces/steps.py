@@ -8,9 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Pose
-from beliefscan.compute.jit import helper, inlined
-from beliefscan.compute.lanes import Lanes, Rows, maximum, splat, sqrt
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.simd.jit import helper, inlined
+from beliefscan.compute.simd.lanes import Lanes, Rows, maximum, splat, sqrt
 from beliefscan.compute.surfaces.empty_space import SLACK, look_up
 
 POSE = 12

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Floats, Ints, unit
-from beliefscan.compute.mesh import Mesh
-from beliefscan.compute.neighbours import local_planes, nearest, sample, spacing, tree_of
-from beliefscan.compute.scan import Scan
-from beliefscan.compute.simulation import cast
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.geometry.neighbours import local_planes, nearest, sample, spacing, tree_of
+from beliefscan.compute.geometry.pose import unit
+from beliefscan.compute.geometry.solids import cast
+from beliefscan.compute.scans.scan import Scan
 
 _MESH_CELLS = 6000  # squares of one spacing; slanted and creased ones hold several surfels
 _SCAN_CELLS = 1500  # for each view

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Pose, frame_along, rotation_about, spread_directions
-from beliefscan.compute.lanes import WIDTH
-from beliefscan.compute.neighbours import sample
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.neighbours import sample
+from beliefscan.compute.geometry.pose import Pose, frame_along, rotation_about, spread_directions
+from beliefscan.compute.simd.lanes import WIDTH
 from beliefscan.compute.surfaces.empty_space import NOTHING_KNOWN
 from beliefscan.compute.surfaces.search import ROLLS, Round, distinct, search
 from beliefscan.compute.surfaces.sheet import Sheet

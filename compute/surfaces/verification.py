@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Pose
-from beliefscan.compute.lanes import WIDTH
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.simd.lanes import WIDTH
 from beliefscan.compute.surfaces.fine import ROBUST, polish
 from beliefscan.compute.surfaces.search import Found, distinct
 from beliefscan.compute.surfaces.sheet import Sheet, to_rows

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.gaussians import whiten
-from beliefscan.compute.geometry import Floats, Pose, frame_along, spread_directions
-from beliefscan.compute.sampling import MIN_POINTS, sample_scan
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.pose import Pose, frame_along, spread_directions
+from beliefscan.compute.scans.own_frame import PRINCIPAL
+from beliefscan.compute.scans.sampling import MIN_POINTS, sample_scan
+from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.simd.gaussians import whiten
 from beliefscan.compute.surfaces.statistics import WOBBLE, describe
 from beliefscan.compute.surfaces.steps import pose_numbers
 from beliefscan.compute.surfaces.surfels import Surfels
-from beliefscan.compute.survey import PRINCIPAL
 
 _DIRECTIONS = 384
 _PIXEL = 1.4  # spacings, so that the far side does not show through

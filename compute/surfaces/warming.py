@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from beliefscan.compute.geometry import spread_directions
-from beliefscan.compute.lanes import WIDTH
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.geometry.pose import spread_directions
+from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.simd.lanes import WIDTH
 from beliefscan.compute.surfaces.search import BY_VIEWS, search
 from beliefscan.compute.surfaces.sheet import ADJACENT_LEAVES, DIAMETER, LANDMARKS, Sheet, to_rows
 from beliefscan.compute.surfaces.sight import look_at

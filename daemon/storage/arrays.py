@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from beliefscan.compute.geometry import Pose
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.storage.database import DamagedFileError
 
 _Packed = dict[str, tuple[str, list[int], memoryview]]

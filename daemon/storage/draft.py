@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.rig.references import References
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.storage.arrays import (
     pack_arrays,
     scan_from_blob,

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.fitting import Fit
-from beliefscan.compute.geometry import Floats, Pose
+from beliefscan.compute.geometry.pose import Pose
 from beliefscan.protocol.events import Cloud, Part, View
 from beliefscan.protocol.points import unpack_points
 

@@ -2,12 +2,12 @@
 
 from functools import lru_cache
 
-from beliefscan.compute.aspects import ViewClassifier
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Floats
-from beliefscan.compute.mesh import Mesh
+from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.recognition import KnownObject
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.viewclasses import ViewClassifier
 from beliefscan.daemon.work.station import Station
 from beliefscan.daemon.work.submitted import scan_of
 from beliefscan.drivers.files.photo import parse_photo

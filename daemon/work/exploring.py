@@ -8,7 +8,7 @@ import numpy as np
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.planning import Outlook, explore, fresh_side, teaching_raster
 from beliefscan.compute.rig import StagePosition
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.state import Tenure
 from beliefscan.daemon.storage.draft import Draft
 from beliefscan.daemon.storage.folder import DRAFT_FILE

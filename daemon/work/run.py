@@ -9,11 +9,11 @@ import numpy as np
 import structlog
 
 from beliefscan.compute import recognition
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Floats
 from beliefscan.compute.planning import Suggestion, advise
 from beliefscan.compute.rig import StagePosition
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon import messages
 from beliefscan.daemon.replay import replayed
 from beliefscan.daemon.state import Tenure

@@ -7,12 +7,12 @@ from typing import TypeVar
 
 import structlog
 
-from beliefscan.compute.geometry import Floats
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.isolation import Background
 from beliefscan.compute.planning import Instrument, SparseRaster
 from beliefscan.compute.recognition import Library
 from beliefscan.compute.rig import StagePosition
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.bus.publisher import Publisher
 from beliefscan.daemon.config import Config
 from beliefscan.daemon.devices import Devices

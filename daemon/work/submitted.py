@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Floats, Pose, unit
-from beliefscan.compute.neighbours import sample
-from beliefscan.compute.sampling import with_guessed_sensor
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.geometry.neighbours import sample
+from beliefscan.compute.geometry.pose import Pose, unit
+from beliefscan.compute.scans.sampling import with_guessed_sensor
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.protocol.commands import Bulk, Placement, Points
 from beliefscan.protocol.points import unpack_points
 

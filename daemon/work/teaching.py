@@ -3,7 +3,7 @@
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.planning import MergeError, merge_turned_over
 from beliefscan.compute.recognition import check_name, learn_object, review
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.surfaces import DEFAULT_TOLERANCE
 from beliefscan.daemon.library_file import Entry
 from beliefscan.daemon.replay import scans_to_learn

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats
+from beliefscan.compute.arrays import Floats
 from beliefscan.drivers.emulators.sensor import EmulatedSensor
 from beliefscan.drivers.sensors import rf60x_wire as wire
 

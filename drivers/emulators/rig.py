@@ -9,7 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Pose
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.rig import AXES, AxisName, StagePosition
 from beliefscan.compute.simulation import Placed, Solid
 from beliefscan.drivers.emulators.clock import EmulatedClock

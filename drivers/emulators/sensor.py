@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Ints
+from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.drivers.emulators.terminal import Terminal
 from beliefscan.drivers.emulators.world import World
 

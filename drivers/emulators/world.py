@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Pose
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.rig import AXES, AxisName, Envelope, Geometry
 from beliefscan.compute.rig.axes import TILT, TURN
 from beliefscan.compute.simulation import Group, Placed, Sensor, Solid, as_mesh, measure
-from beliefscan.compute.superellipsoid import Superellipsoid
 from beliefscan.drivers.emulators.motor import EmulatedMotor
 
 _HALF_THICKNESS = 3.0

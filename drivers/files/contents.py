@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from beliefscan.compute.geometry import Floats, Ints
+from beliefscan.compute.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ import struct
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Floats
 from beliefscan.drivers.files.contents import Contents
 from beliefscan.drivers.files.rows import check_count, filled_lines, parse_rows
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Floats
 from beliefscan.drivers.files.reading import read_bytes
 
 MOST_PIXELS = 50_000_000

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Floats, Ints
 from beliefscan.drivers.files.contents import Contents
 from beliefscan.drivers.files.rows import check_count, filled_lines, parse_rows, text_lines
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Floats
 from beliefscan.drivers.files.columns import Columns, named_columns
 from beliefscan.drivers.files.contents import Contents
 from beliefscan.drivers.files.rows import check_count, text_lines

@@ -5,8 +5,9 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Floats, Pose
+from beliefscan.compute.geometry.pose import Pose
 
 FOLDER_POSES = "poses.json"
 

@@ -8,10 +8,10 @@ from typing import Literal
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Floats
-from beliefscan.compute.mesh import Mesh
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.drivers.files.cad import parse_obj, parse_stl
 from beliefscan.drivers.files.contents import Contents
 from beliefscan.drivers.files.depth_image import Intrinsics, intrinsics_for, parse_depth_image
@@ -79,7 +79,7 @@ class Reading:
         to_table = read_pose(self.poses, self.path, self.scale()) if self.poses else None
         points = self.contents.points * self.scale()
         if self.contents.sensor is None:
-            from beliefscan.compute.sampling import with_guessed_sensor  # loads Numba
+            from beliefscan.compute.scans.sampling import with_guessed_sensor  # loads Numba
 
             return replace(with_guessed_sensor(points), to_table=to_table)
         return Scan(points, origin=self.contents.sensor * self.scale(), to_table=to_table)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Floats
 
 
 def text_lines(data: bytes) -> list[str]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats
+from beliefscan.compute.arrays import Floats
 from beliefscan.drivers.faults import Fault
 from beliefscan.drivers.roles import RangeSensor
 from beliefscan.drivers.sensors import scip_wire as wire

@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Ints
+from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.drivers.faults import Fault
 from beliefscan.drivers.roles import StreamingSensor
 from beliefscan.drivers.sensors import optoncdt_wire as wire

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Ints
+from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.drivers.faults import Fault
 from beliefscan.drivers.roles import StreamingSensor
 from beliefscan.drivers.sensors import rf60x_wire as wire

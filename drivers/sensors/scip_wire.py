@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.geometry import Ints
+from beliefscan.compute.arrays import Ints
 from beliefscan.drivers.faults import ParseError
 
 END = b"\n\n"

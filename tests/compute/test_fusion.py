@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.fusion import align, fuse
-from beliefscan.compute.geometry import Pose, rotation_about
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.geometry.pose import Pose, rotation_about
+from beliefscan.compute.scans.registration import align, fuse
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.simulation import DEMO_OBJECTS, scan_view, training_scans
 
 

@@ -5,10 +5,16 @@ import pytest
 import trimesh
 
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Pose, frame_along, random_rotation, rotation_about, unit
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.geometry.pose import (
+    Pose,
+    frame_along,
+    random_rotation,
+    rotation_about,
+    unit,
+)
 from beliefscan.compute.isolation import Background, isolate, split_scene
-from beliefscan.compute.mesh import Mesh
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.simulation import DEMO_OBJECTS, Group, Placed, Sensor, cast, measure
 
 CAMERA = np.array([0.0, -380, 380])

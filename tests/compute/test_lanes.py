@@ -1,7 +1,7 @@
 import numba
 import numpy as np
 
-from beliefscan.compute.lanes import (
+from beliefscan.compute.simd.lanes import (
     WIDTH,
     exp2,
     gather,

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import unit
+from beliefscan.compute.geometry.pose import unit
 from beliefscan.compute.rig import (
     Axis,
     Envelope,

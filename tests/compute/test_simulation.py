@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from beliefscan.compute.geometry import Pose, random_rotation, unit
+from beliefscan.compute.geometry.pose import Pose, random_rotation, unit
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.simulation import (
     DEMO_OBJECTS,
     Group,
@@ -12,7 +13,6 @@ from beliefscan.compute.simulation import (
     scan_view,
     training_scans,
 )
-from beliefscan.compute.superellipsoid import Superellipsoid
 
 FORWARD = np.array([0.0, 0.0, 1.0])
 

@@ -12,9 +12,9 @@ import trimesh
 from click.testing import CliRunner
 from PIL import Image
 
-from beliefscan.compute.geometry import Pose, rotation_about, unit
+from beliefscan.compute.geometry.pose import Pose, rotation_about, unit
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.simulation import DEMO_OBJECTS, Group, Placed, cast, scan_view
-from beliefscan.compute.superellipsoid import Superellipsoid
 from beliefscan.daemon.cli import main
 from beliefscan.drivers.files import write_meshes
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Pose
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.stamper import Stamper
 from beliefscan.daemon.storage.arrays import scan_from_blob, scan_to_blob
 from beliefscan.daemon.storage.journal import Conditions, Entry, Journal

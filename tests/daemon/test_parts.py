@@ -1,6 +1,6 @@
 import numpy as np
 
-from beliefscan.compute.geometry import rotation_about
+from beliefscan.compute.geometry.pose import rotation_about
 from beliefscan.compute.recognition import learn_object
 from beliefscan.compute.simulation import scan_view
 from beliefscan.daemon.cli.display import describe

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from beliefscan.compute.geometry import rotation_about
+from beliefscan.compute.geometry.pose import rotation_about
 from beliefscan.daemon.library_file import LibraryFile
 from beliefscan.daemon.storage.draft import Draft
 from beliefscan.daemon.storage.folder import DRAFT_FILE, LIBRARY_FILE

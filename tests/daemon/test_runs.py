@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from beliefscan.compute.geometry import rotation_about
+from beliefscan.compute.geometry.pose import rotation_about
 from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.daemon.library_file import LibraryFile
 from beliefscan.protocol import RefusedError, commands, events

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from beliefscan.compute.geometry import Pose
+from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.simulation import DEMO_OBJECTS, Placed
 from beliefscan.protocol import commands
 from beliefscan.protocol.points import pack_scan

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from beliefscan.compute.geometry import frame_along, spread_directions
+from beliefscan.compute.geometry.pose import frame_along, spread_directions
 from beliefscan.compute.recognition import learn_object
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.simulation import DEMO_OBJECTS, scan_view, training_scans
 from beliefscan.daemon.library_file import LibraryFile
 from beliefscan.protocol.points import pack_scan

@@ -5,9 +5,9 @@ import pytest
 from msgspec.structs import replace
 
 from beliefscan.compute.errors import InputError
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.rig import KeepOut, StagePosition, UnsafeMoveError
 from beliefscan.compute.simulation import DEMO_OBJECTS, cast
-from beliefscan.compute.superellipsoid import Superellipsoid
 from tests.loopback.helpers import (
     CONTROLLERS,
     position_error,

@@ -7,13 +7,13 @@ from typing import Protocol
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.fitting.fit import Fit, as_fit
-from beliefscan.compute.gaussians import log_densities, whiten
-from beliefscan.compute.geometry import Floats, Ints
 from beliefscan.compute.parts.cloud import Shaped
 from beliefscan.compute.recognition.assemblies.known import KnownPart, description_of
 from beliefscan.compute.recognition.primitive import Primitive
 from beliefscan.compute.recognition.primitives import PrimitiveIndex, match_primitives
+from beliefscan.compute.simd.gaussians import log_densities, whiten
 
 _FREE_LOG_DENSITY = -11.0  # of a description with its taper, among all of its rough size
 _BEYOND_LINEAR = 4.0  # a lone view's covariance understates how far its fit may be off

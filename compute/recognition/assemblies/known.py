@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.fitting.fit import Fit, solve
-from beliefscan.compute.geometry import Floats, Ints, spread_directions
-from beliefscan.compute.neighbours import closest, sample, tree_of
+from beliefscan.compute.geometry.neighbours import closest, sample, tree_of
+from beliefscan.compute.geometry.pose import spread_directions
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.parts.cloud import Cloud
 from beliefscan.compute.parts.split import split
 from beliefscan.compute.recognition.primitive import Primitive, tolerance_spread
 from beliefscan.compute.recognition.training import train_primitive
-from beliefscan.compute.sampling import sample_scan
-from beliefscan.compute.scan import Scan
-from beliefscan.compute.superellipsoid import Superellipsoid
+from beliefscan.compute.scans.sampling import sample_scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.surfaces import SurfaceModel
 from beliefscan.compute.surfaces.surfels import Surfels
 

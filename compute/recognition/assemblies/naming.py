@@ -6,9 +6,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from beliefscan.compute.arrays import Flags, Floats, Ints
 from beliefscan.compute.fitting.fit import Fit
 from beliefscan.compute.fitting.solution import Solution
-from beliefscan.compute.geometry import Flags, Floats, Ints
 from beliefscan.compute.parts.cloud import Cloud, Part, Shaped
 from beliefscan.compute.parts.split import split
 from beliefscan.compute.recognition.assemblies.catalogue import part_name
@@ -17,8 +17,8 @@ from beliefscan.compute.recognition.belief import most_that_a_view_proves, passi
 from beliefscan.compute.recognition.library import Library
 from beliefscan.compute.recognition.matches import Matches
 from beliefscan.compute.recognition.thesis import thesis_log_ratios, thesis_passing
-from beliefscan.compute.sampling import MIN_POINTS
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.sampling import MIN_POINTS
+from beliefscan.compute.scans.scan import Scan
 
 # The most that a scan says for an object, as a log ratio against a stranger, for each flaw. Rays
 # seldom pass through a part that is there; a lump may also be a clamp or a crumb.

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from beliefscan.compute.arrays import Flags, Floats, Ints
 from beliefscan.compute.fitting.fit import Fit, as_fit
 from beliefscan.compute.fitting.layout import (
     NOISE,
@@ -16,12 +17,12 @@ from beliefscan.compute.fitting.layout import (
 )
 from beliefscan.compute.fitting.problem import Problem
 from beliefscan.compute.fitting.solution import Solution
-from beliefscan.compute.geometry import Flags, Floats, Ints, Pose
+from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.parts.cloud import Cloud, hypothesis, unknowns_of
 from beliefscan.compute.parts.pieces import middle
 from beliefscan.compute.recognition.assemblies.known import KnownPart
 from beliefscan.compute.recognition.forms import symmetries
-from beliefscan.compute.sampling import MIN_POINTS
+from beliefscan.compute.scans.sampling import MIN_POINTS
 
 _CORE = 0.75  # gauge within which a ray cannot pass a part by
 _FEWEST_THROUGH = 10

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.geometry import Floats, Pose
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.recognition.assemblies.naming import NamedPart
 from beliefscan.compute.recognition.library import Library
 

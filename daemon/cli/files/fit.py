@@ -9,7 +9,7 @@ import click
 import numpy as np
 
 from beliefscan import compute
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.cli.files.inputs import (
     FILE,
     Failures,

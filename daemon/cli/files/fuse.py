@@ -6,7 +6,7 @@ import click
 import numpy as np
 
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.fusion import align, stage_pose
+from beliefscan.compute.scans.registration import align, stage_pose
 from beliefscan.daemon.cli.files.inputs import (
     FILE,
     Inputs,

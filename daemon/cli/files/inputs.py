@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from beliefscan.compute.errors import InputError
+from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.isolation import Background, find_table, isolate
-from beliefscan.compute.neighbours import sample
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.cli.output import note
 from beliefscan.drivers.files import (
     MILLIMETRES_PER,
@@ -92,7 +92,7 @@ class Inputs:
 
 
 def _check_shows_solid(scan: Scan) -> None:
-    from beliefscan.compute.sampling import sample_scan
+    from beliefscan.compute.scans.sampling import sample_scan
 
     if sample_scan(Scan(sample(scan.points, 5000))).is_flat:
         raise InputError("its points lie in one plane. Check that the file holds depth")

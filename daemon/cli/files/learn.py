@@ -12,8 +12,8 @@ import click
 import numpy as np
 
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.mesh import Mesh
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.cli.files.inputs import (
     FOLDER,
     Failures,

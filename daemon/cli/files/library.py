@@ -11,8 +11,8 @@ import click
 from click.core import ParameterSource
 
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.fusion import fuse
-from beliefscan.compute.mesh import Mesh
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.scans.registration import fuse
 from beliefscan.daemon.cli.files.inputs import FILE, Command, Failures, naming
 from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import counted, note, print_json, print_table, progress_bar, say

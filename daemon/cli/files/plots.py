@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from beliefscan.compute.neighbours import sample
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.geometry.neighbours import sample
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.cli.output import note
 from beliefscan.daemon.cli.plotting import figure_in
 from beliefscan.drivers.files import PALETTE

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.cli.display import show
 from beliefscan.daemon.cli.files.inputs import Failures, Inputs, files_argument, input_options
 from beliefscan.daemon.cli.files.library import library_options, loaded

@@ -5,12 +5,12 @@ from pathlib import Path
 import click
 import numpy as np
 
-from beliefscan.compute.aspects import Classification, ViewClasses, ViewClassifier, view_classes
-from beliefscan.compute.aspects.classifier import Method
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Floats
-from beliefscan.compute.mesh import Mesh
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.viewclasses import Classification, ViewClasses, ViewClassifier, view_classes
+from beliefscan.compute.viewclasses.classifier import Method
 from beliefscan.daemon.cli.files.inputs import FILE, Failures, Inputs, input_options, naming
 from beliefscan.daemon.cli.files.views_plot import plot_classes
 from beliefscan.daemon.cli.options import json_option

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from beliefscan.compute.aspects import ViewClasses
-from beliefscan.compute.aspects.camera import Camera, lit, look, unit_mesh
-from beliefscan.compute.geometry import Floats, unit
-from beliefscan.compute.mesh import Mesh
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.geometry.pose import unit
+from beliefscan.compute.viewclasses import ViewClasses
+from beliefscan.compute.viewclasses.camera import Camera, lit, look, unit_mesh
 from beliefscan.daemon.cli.plotting import figure_in
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from scipy.ndimage import binary_dilation
 
 from beliefscan.compute import Scan, fit_superellipsoid
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Pose, random_rotation, unit
-from beliefscan.compute.sampling import sample_scan, with_guessed_sensor
+from beliefscan.compute.geometry.pose import Pose, random_rotation, unit
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
+from beliefscan.compute.scans.sampling import sample_scan, with_guessed_sensor
 from beliefscan.compute.simulation import DEMO_OBJECTS, cast, scan_view
-from beliefscan.compute.superellipsoid import Superellipsoid
 from benchmarks.shapes import random_shape, random_view, squared_deviation, surface_error
 
 AHEAD = Pose(translation=np.array([0.0, 0.0, 400.0]))

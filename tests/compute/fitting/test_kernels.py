@@ -11,11 +11,11 @@ from beliefscan.compute.fitting.layout import NOISE, STRAYS
 from beliefscan.compute.fitting.problem import Problem, best_of
 from beliefscan.compute.fitting.starts import SEARCH_FORMS
 from beliefscan.compute.fitting.uncertainty import correlation, invert_all
-from beliefscan.compute.gaussians import log_densities, whiten
-from beliefscan.compute.geometry import Pose, random_rotation, rotation_about
-from beliefscan.compute.sampling import sample_scan
+from beliefscan.compute.geometry.pose import Pose, random_rotation, rotation_about
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
+from beliefscan.compute.scans.sampling import sample_scan
+from beliefscan.compute.simd.gaussians import log_densities, whiten
 from beliefscan.compute.simulation import cast, scan_view
-from beliefscan.compute.superellipsoid import Superellipsoid
 
 
 def row_of(shape, noise):

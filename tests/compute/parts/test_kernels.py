@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from beliefscan.compute.geometry import spread_directions, unit
+from beliefscan.compute.geometry.pose import spread_directions, unit
 from beliefscan.compute.parts.graph import NEIGHBOURS, link, links_among
 from beliefscan.compute.parts.patches import NORMAL, SCATTER, cover, local_surface
 from beliefscan.compute.parts.regions import convex_regions, hollow_regions

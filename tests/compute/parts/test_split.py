@@ -5,11 +5,11 @@ import pytest
 
 from beliefscan.compute import Scan, fit_parts, fit_superellipsoid
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Pose, random_rotation, rotation_about, unit
-from beliefscan.compute.mesh import Mesh
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.geometry.pose import Pose, random_rotation, rotation_about, unit
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.parts.split import MAX_PARTS
 from beliefscan.compute.simulation import DEMO_OBJECTS, Group, scan_view
-from beliefscan.compute.superellipsoid import Superellipsoid
 from benchmarks.toys import HEAD, USUAL, Toy
 
 TOY = Toy(USUAL)

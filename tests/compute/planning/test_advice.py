@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from beliefscan.compute.geometry import rotation_about
+from beliefscan.compute.geometry.pose import rotation_about
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.planning import fresh_side, rank_views
 from beliefscan.compute.recognition import Evidence, Library, learn_object
 from beliefscan.compute.rig import KeepOut, StagePosition, UnsafeMoveError
 from beliefscan.compute.simulation import DEMO_OBJECTS
-from beliefscan.compute.superellipsoid import Superellipsoid
 from benchmarks.blocks import milled
 from benchmarks.cast_rig import CastRig, instrument_for, random_turn, run_until_sure
 

@@ -5,7 +5,7 @@ import pytest
 
 from beliefscan.compute.fitting.fit import as_fit
 from beliefscan.compute.fitting.fused import solve_together
-from beliefscan.compute.geometry import rotation_about
+from beliefscan.compute.geometry.pose import rotation_about
 from beliefscan.compute.planning import MergeError, merge_turned_over
 from beliefscan.compute.simulation import DEMO_OBJECTS
 from benchmarks.blocks import cube_with_three_cuts, milled

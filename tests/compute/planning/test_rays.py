@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from beliefscan.compute.geometry import Pose
+from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.planning import SparseRaster
 from beliefscan.compute.simulation import Group, Placed
-from beliefscan.compute.superellipsoid import Superellipsoid
 from benchmarks.blocks import milled
 from benchmarks.cast_rig import CastRig
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from beliefscan.compute.fitting.fit import as_fit, solve
-from beliefscan.compute.geometry import Pose, rotation_about
+from beliefscan.compute.geometry.pose import Pose, rotation_about
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.recognition import (
     Evidence,
     KnownObject,
@@ -17,7 +18,6 @@ from beliefscan.compute.recognition import (
 from beliefscan.compute.recognition.assemblies.naming import Inspection
 from beliefscan.compute.recognition.matches import Matches
 from beliefscan.compute.simulation import DEMO_OBJECTS, Group, scan_view
-from beliefscan.compute.superellipsoid import Superellipsoid
 from benchmarks.toys import MUDDLED, STRANGERS, USUAL, Toy
 
 TOY = Toy(USUAL)

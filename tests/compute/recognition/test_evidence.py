@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from beliefscan.compute import Scan
-from beliefscan.compute.geometry import rotation_about
+from beliefscan.compute.geometry.pose import rotation_about
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.recognition import Evidence, accumulate, observe
 from beliefscan.compute.simulation import DEMO_OBJECTS, scan_view
-from beliefscan.compute.superellipsoid import Superellipsoid
 from benchmarks.trials import learn_from_views, unposed_view
 
 STRANGER = Superellipsoid(np.array([40.0, 12, 22]), np.array([1.6, 0.5]))

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from beliefscan.compute.errors import InputError
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.recognition import KnownObject, Library, learn_object, observe, review
 from beliefscan.compute.simulation import DEMO_OBJECTS
-from beliefscan.compute.superellipsoid import Superellipsoid
 from benchmarks.trials import unposed_view
 
 LEMON, BLOCK = DEMO_OBJECTS["lemon"], DEMO_OBJECTS["block"]

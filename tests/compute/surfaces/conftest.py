@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from beliefscan.compute.geometry import Pose
-from beliefscan.compute.mesh import Mesh
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.compute.surfaces import SurfaceIndex, learn_surface
 

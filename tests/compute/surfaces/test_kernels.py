@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from beliefscan.compute.geometry import Pose, rotation_about
+from beliefscan.compute.geometry.pose import Pose, rotation_about
 from beliefscan.compute.simulation import scan_view
 from beliefscan.compute.surfaces.empty_space import KNOWN, NEAR_V, PIXEL, SHAPE, map_empty_space
 from beliefscan.compute.surfaces.search import BY_VIEWS, distinct, search

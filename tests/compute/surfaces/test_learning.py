@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry import Pose, frame_along, spread_directions
-from beliefscan.compute.mesh import Mesh
-from beliefscan.compute.neighbours import closest, tree_of
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.geometry.neighbours import closest, tree_of
+from beliefscan.compute.geometry.pose import Pose, frame_along, spread_directions
 from beliefscan.compute.recognition import learn_object
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.simulation import DEMO_OBJECTS, scan_view
 from beliefscan.compute.surfaces import SurfaceIndex, SurfaceModel, learn_surface, match_surfaces
 

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from beliefscan.compute.geometry import Pose, random_rotation, rotation_about, unit
-from beliefscan.compute.mesh import Mesh
-from beliefscan.compute.scan import Scan
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.geometry.pose import Pose, random_rotation, rotation_about, unit
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.simulation import DEMO_OBJECTS, scan_view
 from beliefscan.compute.surfaces import SurfaceIndex, match_surfaces
 

@@ -11,7 +11,7 @@ from PIL import Image
 from pypcd4 import Encoding, PointCloud
 
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.mesh import Mesh
+from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.drivers.files import (
     SUFFIXES,
     Intrinsics,

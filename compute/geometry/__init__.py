@@ -1,0 +1,1 @@
+"""Poses, shapes, neighbours and ray casting."""

@@ -1,0 +1,1 @@
+"""Scans, the forms that kernels take them in, and their registration."""

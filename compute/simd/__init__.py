@@ -1,0 +1,1 @@
+"""What kernels are made of: their decorators, vector lanes and small solves."""
