@@ -15,7 +15,7 @@ from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.drivers.faults import StoppedError
 from beliefscan.drivers.rig import Rig
-from beliefscan.drivers.survey import survey_sphere
+from beliefscan.drivers.rig.sphere_views import survey_sphere
 from benchmarks.report import Options, Row
 
 BALL_RADIUS = 12.5

@@ -7,8 +7,8 @@ from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from beliefscan.daemon.threads import Pulse
-from beliefscan.drivers.clock import Clock
 from beliefscan.drivers.faults import DeviceError
+from beliefscan.drivers.links.clock import Clock
 from beliefscan.drivers.rig import Rig
 from beliefscan.protocol.events import Position
 

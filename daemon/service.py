@@ -31,8 +31,8 @@ from beliefscan.daemon.threads import WAIT, Loop, Pulse
 from beliefscan.daemon.work.startup import start_up
 from beliefscan.daemon.work.station import Station
 from beliefscan.daemon.work.worker import Worker
-from beliefscan.drivers.clock import Clock, SystemClock
 from beliefscan.drivers.emulators import EmulatedRig
+from beliefscan.drivers.links.clock import Clock, SystemClock
 from beliefscan.drivers.rig import Rig
 from beliefscan.protocol import commands
 from beliefscan.protocol.replies import Reply

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from importlib.metadata import EntryPoint, entry_points
 
 from beliefscan.compute.errors import InputError
-from beliefscan.drivers.clock import Clock
+from beliefscan.drivers.links.clock import Clock
 from beliefscan.drivers.roles import Drive, RangeSensor, Stage
 from beliefscan.drivers.settings import ControllerSettings, SensorSettings
 

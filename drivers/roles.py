@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from beliefscan.compute.arrays import Floats, Ints
-from beliefscan.drivers.clock import Clock
-from beliefscan.drivers.link import Link
+from beliefscan.drivers.links.clock import Clock
+from beliefscan.drivers.links.serial_link import Link
 from beliefscan.drivers.settings import ControllerSettings, DeviceSettings, SensorSettings
 
 

@@ -19,8 +19,8 @@ from beliefscan.daemon.cli.options import json_option
 from beliefscan.daemon.cli.output import note, print_json, progress_bar, say
 from beliefscan.drivers.faults import DeviceError
 from beliefscan.drivers.rig import Rig
+from beliefscan.drivers.rig.sphere_views import survey_sphere
 from beliefscan.drivers.settings import RigSettings
-from beliefscan.drivers.survey import survey_sphere
 
 LENGTH = click.FloatRange(0, 1000, min_open=True)
 _NOTABLE_LAG = 0.05  # mm

@@ -9,8 +9,8 @@ import click
 from beliefscan.daemon.cli.hardware import config_option, load_hardware
 from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import print_json, say
-from beliefscan.drivers.checkup import Finding, check_devices, check_layout
 from beliefscan.drivers.rig import Rig
+from beliefscan.drivers.rig.checkup import Finding, check_devices, check_layout
 from beliefscan.protocol import Client, NoDaemonError, Status
 
 

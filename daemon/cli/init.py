@@ -12,7 +12,7 @@ from beliefscan.compute.rig import AXES, UNITS, AxisName
 from beliefscan.daemon.cli.hardware import LOCAL_CONFIG
 from beliefscan.daemon.cli.output import say
 from beliefscan.daemon.config import load_config
-from beliefscan.drivers.link import serial_ports
+from beliefscan.drivers.links.serial_link import serial_ports
 from beliefscan.drivers.registry import SENSORS, STAGES, installed_drivers
 
 _NO_PORT = "/dev/serial/by-id/"

@@ -20,7 +20,7 @@ from beliefscan.daemon.library_file import LibraryFile
 from beliefscan.daemon.status import StatusBoard
 from beliefscan.daemon.storage.journal import Journal
 from beliefscan.drivers.rig import Rig
-from beliefscan.drivers.sweep import can_sweep
+from beliefscan.drivers.rig.sweep import can_sweep
 from beliefscan.protocol.replies import RefusedError
 
 T = TypeVar("T")

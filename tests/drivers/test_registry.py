@@ -1,7 +1,7 @@
 import pytest
 
 from beliefscan.compute.errors import InputError
-from beliefscan.drivers.clock import SystemClock
+from beliefscan.drivers.links.clock import SystemClock
 from beliefscan.drivers.registry import make_sensor
 from beliefscan.drivers.settings import SensorSettings
 

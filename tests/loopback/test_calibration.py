@@ -12,7 +12,7 @@ from beliefscan.compute.rig.calibration import calibrate, misfit
 from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.drivers.rig import Rig
-from beliefscan.drivers.survey import survey_sphere
+from beliefscan.drivers.rig.sphere_views import survey_sphere
 from benchmarks.rig import mismeasured, worst_ray_errors
 
 RADIUS = 20.0

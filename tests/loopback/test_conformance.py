@@ -10,8 +10,8 @@ from beliefscan.compute.rig import AXES, StagePosition
 from beliefscan.daemon.config import load_config
 from beliefscan.drivers.emulators.rig import SENSORS
 from beliefscan.drivers.faults import StoppedError
-from beliefscan.drivers.motion import NotHomedError
 from beliefscan.drivers.rig import Rig
+from beliefscan.drivers.rig.motion import NotHomedError
 from beliefscan.drivers.roles import Stage, StreamingSensor
 from tests.loopback.helpers import CONTROLLERS
 

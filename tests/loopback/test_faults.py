@@ -14,7 +14,7 @@ from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.drivers.emulators.mishaps import inject
 from beliefscan.drivers.emulators.rig import SENSORS
 from beliefscan.drivers.faults import DeviceError, Fault, StoppedError
-from beliefscan.drivers.motion import NotHomedError
+from beliefscan.drivers.rig.motion import NotHomedError
 from beliefscan.drivers.settings import Landmark
 from tests.loopback.helpers import CONTROLLERS, failure_of, position_error, worst_gap
 

@@ -6,7 +6,7 @@ import serial
 from beliefscan.compute.rig import StagePosition
 from beliefscan.drivers.emulators.rig import SENSORS
 from beliefscan.drivers.faults import Fault
-from beliefscan.drivers.motion import NotHomedError
+from beliefscan.drivers.rig.motion import NotHomedError
 from beliefscan.drivers.roles import StreamingSensor
 from tests.loopback.helpers import (
     CONTROLLERS,

@@ -6,11 +6,11 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from beliefscan.drivers.clock import SystemClock
 from beliefscan.drivers.emulators.clock import EmulatedClock
 from beliefscan.drivers.emulators.terminal import Terminal
 from beliefscan.drivers.faults import Fault, StoppedError
-from beliefscan.drivers.link import MAX_REPLY, Link
+from beliefscan.drivers.links.clock import SystemClock
+from beliefscan.drivers.links.serial_link import MAX_REPLY, Link
 from beliefscan.drivers.settings import DeviceSettings
 from tests.loopback.helpers import failure_of
 

@@ -36,7 +36,7 @@ def wire_up(start, config, monkeypatch):
     def wire_up(believed=lambda settings: settings, **options):
         emulated, _ = start(DEMO_OBJECTS["small_sphere"], home=False, **options)
         emulated.nudge(15)
-        monkeypatch.setattr("beliefscan.drivers.rig.SystemClock", lambda: emulated.clock)
+        monkeypatch.setattr("beliefscan.drivers.rig.rig.SystemClock", lambda: emulated.clock)
         tables = json.loads(
             msgspec.json.encode(believed(emulated.settings)),
             object_hook=lambda table: {k: v for k, v in table.items() if v is not None},

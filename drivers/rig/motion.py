@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from beliefscan.compute.rig import AXES, UNITS, AxisName, StagePosition, UnsafeMoveError
-from beliefscan.drivers.clock import Clock
 from beliefscan.drivers.faults import Fault
+from beliefscan.drivers.links.clock import Clock
 from beliefscan.drivers.registry import make_stage
 from beliefscan.drivers.roles import Drive, Report, Stage
 from beliefscan.drivers.settings import AxisSettings, RigSettings

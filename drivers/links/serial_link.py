@@ -15,8 +15,8 @@ from typing import TypeVar
 import serial
 from serial.tools import list_ports
 
-from beliefscan.drivers.clock import Clock
 from beliefscan.drivers.faults import DeviceError, Fault, ParseError, StoppedError
+from beliefscan.drivers.links.clock import Clock
 from beliefscan.drivers.settings import DeviceSettings
 
 Parsed = TypeVar("Parsed")

@@ -14,15 +14,15 @@ from beliefscan.compute.rig.axes import X
 from beliefscan.compute.rig.readings import on_part, scan_of_part
 from beliefscan.compute.rig.references import References
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.drivers.clock import Clock, SystemClock
 from beliefscan.drivers.faults import DeviceError, StoppedError
-from beliefscan.drivers.motion import Motion
-from beliefscan.drivers.recheck import Recheck
+from beliefscan.drivers.links.clock import Clock, SystemClock
 from beliefscan.drivers.registry import make_sensor
+from beliefscan.drivers.rig.motion import Motion
+from beliefscan.drivers.rig.recheck import Recheck
+from beliefscan.drivers.rig.scanning import Progress, laser_on, measure_ranges
+from beliefscan.drivers.rig.sweep import steady_ranges
 from beliefscan.drivers.roles import Device
-from beliefscan.drivers.scanner import Progress, laser_on, measure_ranges
 from beliefscan.drivers.settings import RigSettings, SensorSettings
-from beliefscan.drivers.sweep import steady_ranges
 
 _FIRST_RETRY, _LAST_RETRY = 0.5, 10.0
 

@@ -9,9 +9,9 @@ import structlog
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.rig import StagePosition
-from beliefscan.drivers.motion import Motion
+from beliefscan.drivers.rig.motion import Motion
+from beliefscan.drivers.rig.sweep import Sweep, rows_of, steady_ranges
 from beliefscan.drivers.roles import RangeSensor
-from beliefscan.drivers.sweep import Sweep, rows_of, steady_ranges
 
 Progress = Callable[[int, int], None]
 

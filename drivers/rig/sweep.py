@@ -15,7 +15,7 @@ import numpy as np
 from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.rig import StagePosition
 from beliefscan.compute.rig.axes import X
-from beliefscan.drivers.motion import Motion
+from beliefscan.drivers.rig.motion import Motion
 from beliefscan.drivers.roles import RangeSensor, StreamingSensor
 
 _POLL_INTERVAL = 0.2  # Grbl's documentation asks for no more than five reports a second.

@@ -11,8 +11,8 @@ from beliefscan.compute.errors import InputError
 from beliefscan.compute.rig import RigModel, raster
 from beliefscan.compute.rig.axes import TILT, TURN
 from beliefscan.drivers.faults import DeviceError, Fault
-from beliefscan.drivers.link import serial_ports
-from beliefscan.drivers.rig import Rig
+from beliefscan.drivers.links.serial_link import serial_ports
+from beliefscan.drivers.rig.rig import Rig
 from beliefscan.drivers.roles import RangeSensor
 
 

@@ -6,9 +6,9 @@ from beliefscan.compute.errors import InputError
 from beliefscan.compute.rig import raster
 from beliefscan.compute.rig.axes import TILT, TURN
 from beliefscan.compute.rig.sphere import Sighting, sight_sphere
-from beliefscan.drivers.rig import Rig
-from beliefscan.drivers.scanner import Progress
-from beliefscan.drivers.sweep import can_sweep
+from beliefscan.drivers.rig.rig import Rig
+from beliefscan.drivers.rig.scanning import Progress
+from beliefscan.drivers.rig.sweep import can_sweep
 
 # Where the views lie, as shares of the ranges of turn and tilt. Uneven steps keep a wrong scale of
 # the turn from passing for a right one.

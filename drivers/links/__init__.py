@@ -1,0 +1,1 @@
+"""How bytes and time reach the drivers."""
