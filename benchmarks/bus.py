@@ -13,11 +13,11 @@ from msgspec.structs import replace
 
 from beliefscan.compute.recognition import Evidence, Library, accumulate, learn_object, observe
 from beliefscan.compute.simulation import DEMO_OBJECTS, scan_view, training_scans
-from beliefscan.daemon import messages
+from beliefscan.daemon.bus.numbering import EventNumbering
 from beliefscan.daemon.bus.publisher import Publisher
 from beliefscan.daemon.bus.settings import BusSettings
 from beliefscan.daemon.bus.sockets import bind_sockets
-from beliefscan.daemon.stamper import Stamper
+from beliefscan.daemon.operations import messages
 from beliefscan.daemon.storage.arrays import scan_to_blob
 from beliefscan.daemon.storage.journal import Conditions, Entry, Journal
 from beliefscan.protocol import Endpoint, codec, events
@@ -67,7 +67,7 @@ def _publishing(result: Callable[[], Result], count: int) -> Row:
         socket = stack.enter_context(bind_sockets(state, BusSettings())).events
         journal = stack.enter_context(closing(Journal(state / "journal.db", create=True)))
         journal.open_run(CONDITIONS, 1, None)
-        publisher = Publisher(socket, Stamper("bench", False), journal)
+        publisher = Publisher(socket, EventNumbering("bench", False), journal)
         bare = stack.enter_context(
             closing(sqlite3.connect(state / "bare.db", isolation_level=None))
         )
@@ -121,14 +121,14 @@ def _large_journal(options: Options) -> list[Row]:
 
 def fill_journal(journal: Journal, views: int, rng: np.random.Generator) -> None:
     view, votes, scan = _results(rng, pitch=7.0)()  # sparse, which spares the disk
-    stamper = Stamper("bench", False)
+    numbering = EventNumbering("bench", False)
     for _ in range(views // VIEWS_IN_A_RUN + 1):
         number, entries = journal.open_run(CONDITIONS, 1, None), []
         ending = messages.no_verdict(number, VIEWS_IN_A_RUN, "budget", "")
         views = [replace(view, run=number, view=at + 1) for at in range(VIEWS_IN_A_RUN)]
         totals = [replace(votes, run=number, views=each.view) for each in views]
         for event in [*itertools.chain(*zip(views, totals, strict=True)), ending]:
-            stamped = stamper.stamp(event)
+            stamped = numbering.stamp(event)
             kept = scan if isinstance(event, events.View) else None
             entries.append(Entry(stamped, codec.encode(stamped), kept))
         journal.commit(entries)

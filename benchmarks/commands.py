@@ -20,8 +20,8 @@ from beliefscan.daemon.storage.folder import JOURNAL_FILE, LIBRARY_FILE
 from beliefscan.daemon.storage.journal import Journal
 from beliefscan.drivers.files import write_cloud, write_meshes
 from beliefscan.protocol import Client, commands
-from beliefscan.protocol.places import STATE_VARIABLE
 from beliefscan.protocol.points import pack_scan
+from beliefscan.protocol.state_folders import STATE_VARIABLE
 from benchmarks.bus import JOURNAL_VIEWS, fill_journal
 from benchmarks.daemons import PROGRAM, scratch_state
 from benchmarks.files import LIBRARY_OBJECTS, POINTS, fill_library

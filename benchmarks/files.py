@@ -8,7 +8,7 @@ from pypcd4 import Encoding, PointCloud
 
 from beliefscan.compute.recognition import learn_object
 from beliefscan.compute.simulation import DEMO_OBJECTS
-from beliefscan.daemon.library_file import LibraryFile
+from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.drivers.files import read_file, write_cloud
 from benchmarks.report import Options, Row, timed
 from benchmarks.shapes import random_shape

@@ -12,7 +12,7 @@ from beliefscan.compute.recognition import Library, learn_object, observe
 from beliefscan.compute.simulation import DEMO_OBJECTS, training_scans
 from beliefscan.daemon.config import Config, ScanSettings
 from beliefscan.daemon.logs import LogSettings, set_up_logging
-from beliefscan.daemon.service import Service
+from beliefscan.daemon.service.lifecycle import Service
 from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.protocol import Client, commands
 from benchmarks.blocks import cube_with_three_cuts

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from beliefscan.compute.errors import InputError
-from beliefscan.protocol.places import is_served
+from beliefscan.protocol.state_folders import is_served
 
 
 @contextmanager

@@ -17,8 +17,8 @@ from beliefscan.protocol import commands
 from beliefscan.protocol.channel import CommandChannel
 from beliefscan.protocol.endpoint import Endpoint, NoDaemonError
 from beliefscan.protocol.events import AnyEvent, Classification, Done, Failed, Status, Verdict
-from beliefscan.protocol.places import default_state
 from beliefscan.protocol.replies import RefusedError, Reply
+from beliefscan.protocol.state_folders import default_state
 from beliefscan.protocol.subscription import Subscription
 
 if TYPE_CHECKING:

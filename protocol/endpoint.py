@@ -7,7 +7,12 @@ from typing import Annotated, Self
 import msgspec
 import zmq
 
-from beliefscan.protocol.places import COMMANDS_SOCKET, EVENTS_SOCKET, connection_error, ipc_address
+from beliefscan.protocol.state_folders import (
+    COMMANDS_SOCKET,
+    EVENTS_SOCKET,
+    connection_error,
+    ipc_address,
+)
 
 Z85Key = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}\Z")]
 

@@ -31,7 +31,7 @@ from beliefscan.compute.simulation import DEMO_OBJECTS, Group, scan_view
 from beliefscan.daemon.cli import main
 from beliefscan.daemon.config import Config
 from beliefscan.daemon.logs import LogSettings, set_up_logging
-from beliefscan.daemon.service import Service
+from beliefscan.daemon.service.lifecycle import Service
 from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.drivers.files import write_cloud, write_meshes
 from beliefscan.protocol import Client

@@ -10,7 +10,7 @@ from beliefscan.compute.geometry.pose import rotation_about
 from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.daemon.config import Config, ScanSettings
 from beliefscan.daemon.logs import LogSettings, set_up_logging
-from beliefscan.daemon.service import Service
+from beliefscan.daemon.service.lifecycle import Service
 from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.drivers.emulators.mishaps import MISHAPS
 from beliefscan.protocol import Client, RefusedError, commands, events

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from beliefscan.compute.errors import InputError
-from beliefscan.daemon.work.submitted import scan_of
+from beliefscan.daemon.service.work.submitted import scan_of
 from beliefscan.drivers.emulators.fuzz import PARSERS, damaged, fuzz
 from beliefscan.protocol import codec, commands
 from beliefscan.protocol.points import pack_scan

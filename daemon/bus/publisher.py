@@ -4,7 +4,7 @@ import threading
 
 import zmq
 
-from beliefscan.daemon.stamper import E, Stamper
+from beliefscan.daemon.bus.numbering import E, EventNumbering
 from beliefscan.daemon.storage.journal import Entry, Journal
 from beliefscan.protocol import codec
 from beliefscan.protocol.events import Journaled, View
@@ -13,28 +13,30 @@ from beliefscan.protocol.events import Journaled, View
 class Publisher:
     """Sending never blocks: a subscriber that lags loses events, and fetches them later."""
 
-    def __init__(self, socket: zmq.Socket[bytes], stamper: Stamper, journal: Journal) -> None:
+    def __init__(
+        self, socket: zmq.Socket[bytes], numbering: EventNumbering, journal: Journal
+    ) -> None:
         self._socket = socket
-        self._stamper = stamper
+        self._numbering = numbering
         self._journal = journal
         self._lock = threading.Lock()
 
     def publish(self, event: E) -> E:
         """Send an event that is not journaled; returns it as stamped."""
         with self._lock:
-            stamped = self._stamper.stamp(event)
+            stamped = self._numbering.stamp(event)
             self._send(stamped.topic(), codec.encode(stamped))
         return stamped
 
     def preview(self, event: E) -> E:
         """The event with its envelope, for a reply. It takes no place in its topic's count."""
         with self._lock:
-            return self._stamper.preview(event)[0]
+            return self._numbering.preview(event)[0]
 
     def record(self, *events: Journaled, scan: bytes | None = None) -> list[Journaled]:
         """Commit the events together, then send them. Only the thread that works may call this."""
         with self._lock:
-            stamped = self._stamper.preview(*events)
+            stamped = self._numbering.preview(*events)
         entries = [
             Entry(event, codec.encode(event), scan if isinstance(event, View) else None)
             for event in stamped
@@ -42,7 +44,7 @@ class Publisher:
         self._journal.commit(entries)  # outside the lock: a slow disk must not silence the status
         with self._lock:
             for entry in entries:
-                self._stamper.count(entry.event)
+                self._numbering.count(entry.event)
                 self._send(entry.event.topic(), entry.body)
         return stamped
 

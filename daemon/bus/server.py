@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import zmq
 
 from beliefscan.daemon.bus.keys import KeyList, Role
-from beliefscan.daemon.refusals import as_refusal
+from beliefscan.daemon.bus.refusals import as_refusal
 from beliefscan.protocol import codec
 from beliefscan.protocol.commands import AnyCommand, Query, Stop
 from beliefscan.protocol.replies import RefusedError, Reply

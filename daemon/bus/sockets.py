@@ -13,7 +13,7 @@ from beliefscan.daemon.bus.settings import BusSettings
 from beliefscan.daemon.storage.folder import KEYS_FILE
 from beliefscan.protocol.commands import MAX_COMMAND_BYTES
 from beliefscan.protocol.endpoint import keep_alive
-from beliefscan.protocol.places import COMMANDS_SOCKET, EVENTS_SOCKET, ipc_address
+from beliefscan.protocol.state_folders import COMMANDS_SOCKET, EVENTS_SOCKET, ipc_address
 
 LINGER_MS = 200  # for the last verdict and status to leave
 MAX_SUBSCRIPTION_BYTES = 1024

@@ -7,10 +7,10 @@ import click
 from beliefscan.compute.errors import InputError
 from beliefscan.daemon.cli.options import state_option
 from beliefscan.daemon.cli.output import say
-from beliefscan.daemon.library_file import LIBRARY_SCHEMA
 from beliefscan.daemon.storage.database import back_up
 from beliefscan.daemon.storage.folder import JOURNAL_FILE, LIBRARY_FILE
 from beliefscan.daemon.storage.journal import JOURNAL_SCHEMA
+from beliefscan.daemon.storage.library import LIBRARY_SCHEMA
 
 
 @click.command("backup")

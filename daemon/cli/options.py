@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from beliefscan.protocol.places import STATE_VARIABLE, default_state
+from beliefscan.protocol.state_folders import STATE_VARIABLE, default_state
 
 
 def _parse_priors(

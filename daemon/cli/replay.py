@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.recognition import Library
 from beliefscan.compute.recognition.library import UNKNOWN
-from beliefscan.daemon import messages
 from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import note, print_json, print_table, progress_bar
-from beliefscan.daemon.library_file import LibraryFile
-from beliefscan.daemon.replay import SOUND_REASONS, replayed
+from beliefscan.daemon.operations import messages
+from beliefscan.daemon.operations.replay import SOUND_REASONS, replayed
 from beliefscan.daemon.storage.folder import JOURNAL_FILE, LIBRARY_FILE
 from beliefscan.daemon.storage.journal import Journal, PrunedError
+from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.protocol.events import Verdict
 
 COLUMNS = ("run", "was", "now", "confidence", "tag")

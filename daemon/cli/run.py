@@ -16,10 +16,10 @@ from beliefscan.compute.simulation import DEMO_OBJECTS, Solid
 from beliefscan.daemon.cli.output import note
 from beliefscan.daemon.config import Config, load_config
 from beliefscan.daemon.logs import set_up_logging
-from beliefscan.daemon.service import Service
+from beliefscan.daemon.service.lifecycle import Service
 from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.drivers.files import MILLIMETRES_PER, ReadOptions, read_file, read_mesh
-from beliefscan.protocol.places import STATE_VARIABLE, own_state
+from beliefscan.protocol.state_folders import STATE_VARIABLE, own_state
 
 # A stop passes through few threads, and each may wait this long for the interpreter.
 THREAD_SWITCH_INTERVAL = 0.001

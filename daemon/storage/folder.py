@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from beliefscan.compute.errors import InputError
-from beliefscan.protocol.places import COMMANDS_SOCKET, EVENTS_SOCKET
+from beliefscan.protocol.state_folders import COMMANDS_SOCKET, EVENTS_SOCKET
 
 LIBRARY_FILE = "library.db"
 JOURNAL_FILE = "journal.db"

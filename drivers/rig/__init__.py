@@ -1,5 +1,5 @@
 """The devices as one machine: motion, scanning, sweeps and checks."""
 
-from beliefscan.drivers.rig.rig import Rig
+from beliefscan.drivers.rig.rig import Rig, switch_laser_off
 
-__all__ = ["Rig"]
+__all__ = ["Rig", "switch_laser_off"]

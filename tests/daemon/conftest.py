@@ -11,9 +11,9 @@ import pytest
 from beliefscan.compute.recognition import learn_object
 from beliefscan.compute.simulation import DEMO_OBJECTS, training_scans
 from beliefscan.daemon.config import Config
-from beliefscan.daemon.library_file import LibraryFile
 from beliefscan.daemon.logs import LogSettings, set_up_logging
-from beliefscan.daemon.service import Service
+from beliefscan.daemon.service.lifecycle import Service
+from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.protocol import Client
 from tests.daemon.harness import PATIENCE, TAUGHT

@@ -12,7 +12,7 @@ import zmq
 from beliefscan.compute.errors import InputError
 from beliefscan.daemon.bus.server import RateLimit
 from beliefscan.daemon.config import Config
-from beliefscan.daemon.service import Service
+from beliefscan.daemon.service.lifecycle import Service
 from beliefscan.protocol import Client, Endpoint, NoDaemonError, RefusedError, commands, events
 from benchmarks.soak.fuzz import fuzz_commands
 from tests.daemon.harness import PATIENCE, TAUGHT, cli, next_of, seen, submit_run, until
@@ -61,7 +61,7 @@ def test_a_late_retry_of_finished_work_is_not_called_expired(client, ask):
     assert ask(forget | {"expires": status["time"] + 55})["ok"]
     query = {"type": "outcome", "of": "1", "client": "me", "wait": 5}
     until(lambda: ask(query).get("events"))
-    with mock.patch("beliefscan.daemon.jobs.time", time=lambda: status["time"] + 99):
+    with mock.patch("beliefscan.daemon.service.jobs.time", time=lambda: status["time"] + 99):
         assert ask(forget | {"expires": status["time"] + 55}) == {"id": "1", "ok": True}
     assert ask(query)["events"][0]["type"] == "done"
 

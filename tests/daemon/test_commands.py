@@ -15,7 +15,7 @@ from click.testing import CliRunner
 
 from beliefscan.daemon.cli import COMMANDS, main
 from beliefscan.daemon.launch import launched
-from beliefscan.daemon.library_file import LibraryFile
+from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.protocol import Client, commands, events
 from beliefscan.protocol.points import unpack_points
 from tests.daemon.harness import PATIENCE, TAUGHT, cli, seen, submit_run

@@ -13,9 +13,9 @@ import pytest
 
 from beliefscan.compute import recognition
 from beliefscan.compute.errors import InputError
-from beliefscan.daemon import service
 from beliefscan.daemon.config import Config
 from beliefscan.daemon.logs import LogSettings, set_up_logging
+from beliefscan.daemon.service import lifecycle
 from beliefscan.daemon.storage.journal import Journal
 from beliefscan.drivers.emulators.mishaps import inject
 from beliefscan.protocol import RefusedError, commands, events
@@ -168,7 +168,7 @@ def test_a_few_rounds_of_the_soak():
 def test_a_damaged_library_stops_the_start_and_is_left_alone(state):
     library = state / "library.db"
     library.write_bytes(damaged := library.read_bytes()[:5000])
-    with pytest.raises(InputError, match="damaged"), service.Service(Config(), state) as daemon:
+    with pytest.raises(InputError, match="damaged"), lifecycle.Service(Config(), state) as daemon:
         daemon.wait(queue.SimpleQueue())
     assert library.read_bytes() == damaged
 
@@ -207,8 +207,8 @@ def test_the_watchdog_is_fed_only_while_work_goes_on(
     systemd.bind(str(state / "notify"))
     systemd.settimeout(PATIENCE)
     monkeypatch.setenv("NOTIFY_SOCKET", str(state / "notify"))
-    monkeypatch.setattr(service, "HEARTBEAT", 0.2)
-    monkeypatch.setattr(service, "WORKER_PATIENCE", 0.5)
+    monkeypatch.setattr(lifecycle, "HEARTBEAT", 0.2)
+    monkeypatch.setattr(lifecycle, "WORKER_PATIENCE", 0.5)
     daemon = serve()
     until(lambda: systemd.recv(999) == b"READY=1")
     until(lambda: systemd.recv(999) == b"WATCHDOG=1")

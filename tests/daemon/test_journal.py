@@ -10,7 +10,7 @@ import pytest
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.daemon.stamper import Stamper
+from beliefscan.daemon.bus.numbering import EventNumbering
 from beliefscan.daemon.storage.arrays import scan_from_blob, scan_to_blob
 from beliefscan.daemon.storage.journal import Conditions, Entry, Journal
 from beliefscan.protocol import RefusedError, codec, events
@@ -26,14 +26,14 @@ def journal(tmp_path):
 
 
 def record_run(journal, scan=b"", name="a", tag=None, padding=0):
-    stamper = Stamper("rig", False, journal.counts())
+    numbering = EventNumbering("rig", False, journal.counts())
     run = journal.open_run(Conditions("0", "default", 0.99, None, None), 1, tag)
     view = events.View(run=run, view=1, state="informative", file="x" * padding, **BELIEF)
     votes = events.Votes(run=run, views=1, votes={"a": 1}, **BELIEF)
     end = events.Verdict(
         run=run, object=name, confidence=1, views=1, pose=None, reason="identified"
     )
-    stamped = zip(stamper.preview(view, votes, end), (scan, None, None), strict=True)
+    stamped = zip(numbering.preview(view, votes, end), (scan, None, None), strict=True)
     journal.commit([Entry(event, codec.encode(event), scan) for event, scan in stamped])
 
 

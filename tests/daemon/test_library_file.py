@@ -8,7 +8,7 @@ import pytest
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.recognition import learn_object, observe
 from beliefscan.compute.simulation import DEMO_OBJECTS, scan_view, training_scans
-from beliefscan.daemon.library_file import LibraryFile
+from beliefscan.daemon.storage.library import LibraryFile
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from beliefscan.compute.recognition import Evidence, Library, accumulate, observe
-from beliefscan.daemon import messages
-from beliefscan.daemon.library_file import LibraryFile
-from beliefscan.daemon.work.submitted import scan_of
+from beliefscan.daemon.operations import messages
+from beliefscan.daemon.service.work.submitted import scan_of
+from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.protocol import codec
 from tests.daemon.harness import seen
 

@@ -4,7 +4,7 @@ from beliefscan.compute.geometry.pose import rotation_about
 from beliefscan.compute.recognition import learn_object
 from beliefscan.compute.simulation import scan_view
 from beliefscan.daemon.cli.display import describe
-from beliefscan.daemon.library_file import LibraryFile
+from beliefscan.daemon.storage.library import LibraryFile
 from benchmarks.toys import USUAL, Toy
 
 

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from beliefscan.compute.geometry.pose import rotation_about
-from beliefscan.daemon.library_file import LibraryFile
 from beliefscan.daemon.storage.draft import Draft
 from beliefscan.daemon.storage.folder import DRAFT_FILE, LIBRARY_FILE
+from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.protocol import RefusedError, commands, events
 from benchmarks.blocks import milled
 from tests.daemon.harness import PATIENCE, cli, outcome, until

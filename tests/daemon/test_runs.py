@@ -7,7 +7,7 @@ import pytest
 
 from beliefscan.compute.geometry.pose import rotation_about
 from beliefscan.compute.simulation import DEMO_OBJECTS
-from beliefscan.daemon.library_file import LibraryFile
+from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.protocol import RefusedError, commands, events
 from beliefscan.protocol.points import pack_scan, unpack_points
 from tests.daemon.harness import TAUGHT, cli, next_of, seen, submit_run
@@ -90,7 +90,7 @@ def test_rays_from_another_placement_do_not_extend_a_view(client):
 
 
 def test_a_run_cannot_fill_the_memory(client, monkeypatch):
-    monkeypatch.setattr("beliefscan.daemon.work.run.MOST_POINTS", 50)
+    monkeypatch.setattr("beliefscan.daemon.service.work.run.MOST_POINTS", 50)
     with pytest.raises(RefusedError, match="over 50 points"):
         submit_run(client, "lemon")
     assert client.finish().views == 1

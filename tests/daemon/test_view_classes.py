@@ -8,7 +8,7 @@ from beliefscan.compute.geometry.pose import frame_along, spread_directions
 from beliefscan.compute.recognition import learn_object
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.simulation import DEMO_OBJECTS, scan_view, training_scans
-from beliefscan.daemon.library_file import LibraryFile
+from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.protocol.points import pack_scan
 from beliefscan.protocol.replies import RefusedError
 from benchmarks.aspects import Subject

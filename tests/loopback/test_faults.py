@@ -281,7 +281,8 @@ def test_another_process_turns_the_laser_off_without_numba(start):
     assert emulated.laser_is_on
     script = (
         "import sys, msgspec\n"
-        "from beliefscan.drivers.rig import SensorSettings, switch_laser_off\n"
+        "from beliefscan.drivers.rig import switch_laser_off\n"
+        "from beliefscan.drivers.settings import SensorSettings\n"
         "switch_laser_off(msgspec.json.decode(sys.argv[1], type=SensorSettings))\n"
         "assert 'numba' not in sys.modules"
     )

@@ -68,7 +68,7 @@ def _parts(scan: Scan) -> list[Part]:
 
 
 def _print_json(path: Path, number: int, scan: Scan, parts: list[Part]) -> None:
-    from beliefscan.daemon.messages import part_message
+    from beliefscan.daemon.operations.messages import part_message
 
     facts = {"file": str(path), "object": number if parts else None, "points": len(scan.points)}
     print_json(facts | {"parts": [part_message(part) for part in parts]})

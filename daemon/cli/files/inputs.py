@@ -59,7 +59,7 @@ class Inputs:
         reading = self.read(path)
         if not self.options.scene:
             return [self.one_object(reading)]
-        from beliefscan.daemon.scenes import objects_in
+        from beliefscan.daemon.operations.scenes import objects_in
 
         scan, background = self._scan(reading), self._background
         with naming(path):

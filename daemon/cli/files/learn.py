@@ -33,12 +33,12 @@ from beliefscan.daemon.cli.files.library import (
 from beliefscan.daemon.cli.options import json_option
 from beliefscan.daemon.cli.output import counted, note, progress_bar
 from beliefscan.daemon.cli.teach import learn_on_rig, report_learned
-from beliefscan.daemon.library_file import LibraryFile
 from beliefscan.daemon.storage.folder import JOURNAL_FILE, LIBRARY_FILE
 from beliefscan.daemon.storage.journal import Journal
+from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.drivers.files import SUFFIXES
 from beliefscan.protocol import commands
-from beliefscan.protocol.places import default_state
+from beliefscan.protocol.state_folders import default_state
 
 Specimens = list[list[Scan]]
 
@@ -112,7 +112,7 @@ def learn_command(
 
 
 def _recorded(state: Path, run: int) -> list[Scan]:
-    from beliefscan.daemon.replay import scans_to_learn
+    from beliefscan.daemon.operations.replay import scans_to_learn
 
     with closing(Journal(state / JOURNAL_FILE)) as journal:
         return scans_to_learn(journal, run)

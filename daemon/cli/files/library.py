@@ -16,8 +16,8 @@ from beliefscan.compute.scans.registration import fuse
 from beliefscan.daemon.cli.files.inputs import FILE, Command, Failures, naming
 from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import counted, note, print_json, print_table, progress_bar, say
-from beliefscan.daemon.library_file import Entry, LibraryFile
 from beliefscan.daemon.storage.folder import LIBRARY_FILE
+from beliefscan.daemon.storage.library import Entry, LibraryFile
 from beliefscan.drivers.files import write_cloud, write_meshes
 
 if TYPE_CHECKING:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from beliefscan.compute.fitting import Fit
-    from beliefscan.daemon.cli.files.evaluate import Evaluation
+    from beliefscan.daemon.operations.evaluation import Evaluation
 
 _MOST_OBJECTS = 8
 _MOST_VIEWS = 200

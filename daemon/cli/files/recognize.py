@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from beliefscan.compute.scans.scan import Scan
+from beliefscan.daemon.bus.numbering import EventNumbering
 from beliefscan.daemon.cli.display import show
 from beliefscan.daemon.cli.files.inputs import Failures, Inputs, files_argument, input_options
 from beliefscan.daemon.cli.files.library import library_options, loaded
@@ -22,7 +23,6 @@ from beliefscan.daemon.cli.options import (
 )
 from beliefscan.daemon.cli.output import numbers_text, say
 from beliefscan.daemon.cli.plotting import plot_option
-from beliefscan.daemon.stamper import Stamper
 from beliefscan.protocol import commands, events
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def recognize_command(
     With --scene, each object on the table gets a verdict of its own.
     """
     recognizer = Recognizer(loaded(library_path), **settings)
-    failures, stamper = Failures(), Stamper("files", simulated=False)
+    failures, numbering = Failures(), EventNumbering("files", simulated=False)
     if each:
         runs = _unrelated(files, inputs, recognizer, failures)
     else:
@@ -67,7 +67,7 @@ def recognize_command(
             say(f"the object at {numbers_text(points.mean(axis=0).round())} mm:")
         for event in recognizer.events(run, number):
             if not each or isinstance(event, events.View):
-                show(stamper.stamp(event), as_json)
+                show(numbering.stamp(event), as_json)
                 shown.append(event)
     if plot and shown:
         plot_beliefs(plot, shown)
@@ -116,7 +116,7 @@ class Recognizer:
 
     def events(self, scans: Run, run: int) -> Iterator[events.Journaled]:
         from beliefscan.compute.recognition import accumulate
-        from beliefscan.daemon import messages
+        from beliefscan.daemon.operations import messages
 
         evidence = self._no_evidence
         for number, (path, scan) in enumerate(scans, 1):

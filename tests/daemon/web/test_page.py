@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from beliefscan.daemon.config import Config
-from beliefscan.daemon.service import Service
+from beliefscan.daemon.service.lifecycle import Service
 from beliefscan.daemon.web import serving
 from beliefscan.drivers.emulators.mishaps import inject
 from beliefscan.protocol import Client, Endpoint, commands

@@ -29,7 +29,7 @@ log = structlog.get_logger()
 
 
 @dataclass(eq=False)
-class Tenure:
+class Lease:
     """One client's hold on the rig: from its first command until it has no work and no run left."""
 
     client: str
@@ -57,7 +57,7 @@ class StateMachine:
         self._lock = threading.Lock()
         self._activity: Activity = "starting"
         self._latch: Latch | None = None
-        self._tenure: Tenure | None = None
+        self._lease: Lease | None = None
         self.fault: str | None = None
 
     @property
@@ -77,57 +77,57 @@ class StateMachine:
             is_graver = _GRAVITY[latch] > _GRAVITY[self._latch]
             if is_graver:
                 self._latch, self.fault = latch, cause or self.fault
-            self._end_tenure(*self._refusal(latch, cause))
+            self._end_lease(*self._refusal(latch, cause))
         self._stop_devices()
         if is_graver:
             (log.error if cause else log.info)(latch, **({"cause": cause} if cause else {}))
             self._changed()
 
-    def clear(self, tenure: Tenure) -> None:
+    def clear(self, lease: Lease) -> None:
         """Lift the latch, unless the rig was halted again since the reset was asked for."""
         with self._lock:
-            tenure.check()
+            lease.check()
             self._latch = self.fault = None
         self._changed()
 
-    def claim(self, client: str, *, resetting: bool = False) -> Tenure:
+    def claim(self, client: str, *, resetting: bool = False) -> Lease:
         """Admit one job of a client's, or raise RefusedError. `release` must follow."""
         with self._lock:
             if self.state == "starting":
                 raise RefusedError("not_ready", "The daemon is still starting. Try again shortly.")
             if self._latch and (self._latch == "closing" or not resetting):
                 raise RefusedError(*self._refusal(self._latch, self.fault))
-            if self._tenure is None:
-                self._tenure = Tenure(client)
-            elif self._tenure.client != client:
+            if self._lease is None:
+                self._lease = Lease(client)
+            elif self._lease.client != client:
                 raise RefusedError("busy", "Another client is using the rig. Wait, or stop it.")
-            self._tenure.jobs += 1
-            return self._tenure
+            self._lease.jobs += 1
+            return self._lease
 
-    def release(self, tenure: Tenure, *, keeps_run: bool) -> None:
+    def release(self, lease: Lease, *, keeps_run: bool) -> None:
         with self._lock:
-            tenure.jobs -= 1
-            if tenure is self._tenure and not tenure.jobs and not keeps_run:
-                self._tenure = None
+            lease.jobs -= 1
+            if lease is self._lease and not lease.jobs and not keeps_run:
+                self._lease = None
 
     def heard_from(self, client: str) -> None:
-        if (tenure := self._tenure) and tenure.client == client:
-            tenure.heard_at = time.monotonic()
+        if (lease := self._lease) and lease.client == client:
+            lease.heard_at = time.monotonic()
 
     def cancel(self, client: str) -> None:
         with self._lock:
-            if self._tenure and self._tenure.client == client:
-                self._end_tenure("interrupted", "Its owner gave it up.")
+            if self._lease and self._lease.client == client:
+                self._end_lease("interrupted", "Its owner gave it up.")
 
     def drop_silent_owner(self, timeout: float) -> None:
         with self._lock:
-            if self._tenure and time.monotonic() - self._tenure.heard_at > timeout:
-                self._end_tenure("interrupted", f"Its owner was silent for {timeout:g} s.")
+            if self._lease and time.monotonic() - self._lease.heard_at > timeout:
+                self._end_lease("interrupted", f"Its owner was silent for {timeout:g} s.")
 
-    def _end_tenure(self, code: ErrorCode, message: str) -> None:
-        if self._tenure:
-            self._tenure.ending = (code, message)
-        self._tenure = None
+    def _end_lease(self, code: ErrorCode, message: str) -> None:
+        if self._lease:
+            self._lease.ending = (code, message)
+        self._lease = None
 
     @staticmethod
     def _refusal(latch: Latch, cause: str | None) -> tuple[ErrorCode, str]:

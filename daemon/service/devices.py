@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
-from beliefscan.daemon.threads import Pulse
+from beliefscan.daemon.service.threads import Pulse
 from beliefscan.drivers.faults import DeviceError
 from beliefscan.drivers.links.clock import Clock
 from beliefscan.drivers.rig import Rig

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from importlib.metadata import version
 
 from beliefscan.daemon.bus.publisher import Publisher
-from beliefscan.daemon.devices import Devices
-from beliefscan.daemon.notify import notify
-from beliefscan.daemon.state import StateMachine
+from beliefscan.daemon.service.devices import Devices
+from beliefscan.daemon.service.notify import notify
+from beliefscan.daemon.service.state import StateMachine
 from beliefscan.protocol.events import Progress, Status
 
 PROGRESS_INTERVAL = 0.2

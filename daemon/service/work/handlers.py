@@ -5,15 +5,15 @@ from typing import assert_never
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.isolation import isolate
-from beliefscan.daemon.scenes import objects_in
-from beliefscan.daemon.state import Tenure
-from beliefscan.daemon.work.classifying import Classifiers
-from beliefscan.daemon.work.plans import PLANS, follow_plan
-from beliefscan.daemon.work.run import Run
-from beliefscan.daemon.work.startup import close_interrupted_runs
-from beliefscan.daemon.work.station import Station
-from beliefscan.daemon.work.submitted import scan_of
-from beliefscan.daemon.work.teaching import teach
+from beliefscan.daemon.operations.scenes import objects_in
+from beliefscan.daemon.service.state import Lease
+from beliefscan.daemon.service.work.classifying import Classifiers
+from beliefscan.daemon.service.work.context import WorkerContext
+from beliefscan.daemon.service.work.plans import PLANS, follow_plan
+from beliefscan.daemon.service.work.run import Run
+from beliefscan.daemon.service.work.startup import close_interrupted_runs
+from beliefscan.daemon.service.work.submitted import scan_of
+from beliefscan.daemon.service.work.teaching import teach
 from beliefscan.drivers.rig import Rig
 from beliefscan.protocol import commands
 from beliefscan.protocol.events import Done, Verdict
@@ -25,38 +25,38 @@ class Handlers:
     planner_drives: Whether that run was opened by `Start`.
     """
 
-    def __init__(self, station: Station) -> None:
+    def __init__(self, context: WorkerContext) -> None:
         self.run: Run | None = None
         self.planner_drives = False
-        self._station = station
-        self._machine = station.board.machine
-        self._classifiers = Classifiers(station)
+        self._context = context
+        self._machine = context.board.machine
+        self._classifiers = Classifiers(context)
 
-    def handle(self, command: commands.Work, tenure: Tenure) -> Done:
-        station, id = self._station, command.id
+    def handle(self, command: commands.Work, lease: Lease) -> Done:
+        context, id = self._context, command.id
         match command:
             case commands.Reset():
-                self._reset(tenure)
+                self._reset(lease)
                 return Done(id=id)
             case commands.Home():
                 self._refuse_in_run("home")
                 self._machine.enter("homing")
-                station.on_rig(Rig.home)
-                return Done(id=id, position=station.devices.position)
+                context.on_rig(Rig.home)
+                return Done(id=id, position=context.devices.position)
             case commands.Move():
                 self._move(command)
-                return Done(id=id, position=station.devices.position)
+                return Done(id=id, position=context.devices.position)
             case commands.Range():
-                return Done(id=id, ranges=self._range(command.seconds, tenure))
+                return Done(id=id, ranges=self._range(command.seconds, lease))
             case commands.Identify():
-                plan = PLANS[command.plan](station)
-                verdict = follow_plan(self._open(command, tenure), plan, command.views)
+                plan = PLANS[command.plan](context)
+                verdict = follow_plan(self._open(command, lease), plan, command.views)
                 self.run = None
                 return Done(id=id, run=verdict.run, verdicts=[verdict])
             case commands.Survey():
-                return Done(id=id, verdicts=self._survey(command, tenure))
+                return Done(id=id, verdicts=self._survey(command, lease))
             case commands.Start():
-                return Done(id=id, run=self._open(command, tenure).number)
+                return Done(id=id, run=self._open(command, lease).number)
             case commands.Scan() | commands.Submit():
                 return self._add_view(command)
             case commands.SetPriors():
@@ -69,25 +69,25 @@ class Handlers:
             case commands.Teach():
                 self._refuse_in_run("teach")
                 self._machine.enter("learning")
-                return Done(id=id, notes=teach(station, command, tenure))
+                return Done(id=id, notes=teach(context, command, lease))
             case commands.Classify():
                 return Done(id=id, classification=self._classifiers.classify(command))
             case commands.Forget():
-                station.library_file.remove(command.name)
-                station.refresh_library()
+                context.library_file.remove(command.name)
+                context.refresh_library()
                 return Done(id=id)
             case _:
                 assert_never(command)
 
-    def _reset(self, tenure: Tenure) -> None:
-        close_interrupted_runs(self._station, but=self.run.number if self.run else None)
-        if self._station.hardware:
-            self._station.on_rig(Rig.reset)
-            self._station.on_rig(Rig.connect)
-        self._machine.clear(tenure)
+    def _reset(self, lease: Lease) -> None:
+        close_interrupted_runs(self._context, but=self.run.number if self.run else None)
+        if self._context.hardware:
+            self._context.on_rig(Rig.reset)
+            self._context.on_rig(Rig.connect)
+        self._machine.clear(lease)
 
     def _move(self, command: commands.Move) -> None:
-        rig = self._station.homed_rig()
+        rig = self._context.homed_rig()
         assert rig.position is not None
         loading = rig.settings.loading if command.loading else {}
         target = rig.position._replace(**(loading | command.position))
@@ -95,50 +95,50 @@ class Handlers:
             self._machine.enter("moving")
         elif self.run.open_view:
             self.run.close_view()
-        self._station.on_rig(lambda rig: rig.move(target))
+        self._context.on_rig(lambda rig: rig.move(target))
 
-    def _range(self, seconds: float, tenure: Tenure) -> list[float | None]:
+    def _range(self, seconds: float, lease: Lease) -> list[float | None]:
         def last_ranges(rig: Rig) -> list[float | None]:
             last = []
             for ranges in rig.live_ranges(seconds):
                 last = ranges.tolist()
-                if tenure.ending:
+                if lease.ending:
                     rig.make_safe()
-                    tenure.check()
+                    lease.check()
             return [value if math.isfinite(value) else None for value in last]
 
         self._machine.enter("ranging")
-        return self._station.on_rig(last_ranges)
+        return self._context.on_rig(last_ranges)
 
-    def _survey(self, command: commands.Survey, tenure: Tenure) -> list[Verdict]:
+    def _survey(self, command: commands.Survey, lease: Lease) -> list[Verdict]:
         self._refuse_in_run("survey")
-        self._station.refresh_library()
+        self._context.refresh_library()
         verdicts = []
         for scan in objects_in(
-            scan_of(command.scan), self._station.library, self._station.background
+            scan_of(command.scan), self._context.library, self._context.background
         ):
-            run = self._open(command, tenure)
+            run = self._open(command, lease)
             run.add(scan, position=None)
             verdicts.append(run.finish())
             self.run = None
         return verdicts
 
     def _add_view(self, command: commands.Scan | commands.Submit) -> Done:
-        run, station = self._own_run(), self._station
+        run, context = self._own_run(), self._context
         if isinstance(command, commands.Submit):
             scan = scan_of(command.scan)
-            run.add(isolate(scan, station.background) if command.scene else scan, position=None)
+            run.add(isolate(scan, context.background) if command.scene else scan, position=None)
         else:
-            turn, tilt, *_ = station.position
-            pitch = command.pitch or station.config.scan.pitch
-            run.measure(station.instrument.raster(turn, tilt, pitch))
+            turn, tilt, *_ = context.position
+            pitch = command.pitch or context.config.scan.pitch
+            run.measure(context.instrument.raster(turn, tilt, pitch))
         view, votes = run.preview() if command.more else run.close_view()
         advice = None if command.more else run.advice
         return Done(id=command.id, run=run.number, view=view, votes=votes, advice=advice)
 
-    def _open(self, options: commands.RunOptions, tenure: Tenure) -> Run:
+    def _open(self, options: commands.RunOptions, lease: Lease) -> Run:
         self._refuse_in_run("begin another")
-        self.run = Run(self._station, options, tenure)
+        self.run = Run(self._context, options, lease)
         self.planner_drives = isinstance(options, commands.Start)
         self._machine.enter("running")
         return self.run

@@ -11,8 +11,8 @@ import numpy as np
 from beliefscan.compute.planning import Look, fresh_side
 from beliefscan.compute.rig import StagePosition, UnsafeMoveError
 from beliefscan.compute.rig.axes import TILT
-from beliefscan.daemon.work.run import Run
-from beliefscan.daemon.work.station import Station
+from beliefscan.daemon.service.work.context import WorkerContext
+from beliefscan.daemon.service.work.run import Run
 from beliefscan.protocol import commands, events
 
 
@@ -29,16 +29,16 @@ class Plan(Protocol):
 class AutoPlan:
     """Follows the advice, and scans each side only as densely as the candidates require."""
 
-    def __init__(self, station: Station) -> None:
-        self._station = station
-        self._first = fresh_side(station.instrument, station.position, np.empty((0, 3)))
+    def __init__(self, context: WorkerContext) -> None:
+        self._context = context
+        self._first = fresh_side(context.instrument, context.position, np.empty((0, 3)))
 
     def scan_view(self, run: Run, more_follow: bool) -> None:
-        instrument = self._station.instrument
+        instrument = self._context.instrument
         if run.suggestions:
             side = run.suggestions[0]
         elif run.evidence.views:
-            side = fresh_side(instrument, self._station.position, run.sights)
+            side = fresh_side(instrument, self._context.position, run.sights)
         else:
             side = self._first
         look = Look(instrument, run.library, side)
@@ -53,11 +53,11 @@ class AutoPlan:
 class FixedPlan:
     """A full raster at each of equal steps of the table, leaving out what cannot be reached."""
 
-    def __init__(self, station: Station) -> None:
-        model, settings = station.homed_rig().model, station.config.scan
+    def __init__(self, context: WorkerContext) -> None:
+        model, settings = context.homed_rig().model, context.config.scan
         level = float(np.clip(0.0, *model.limits[:, TILT]))
         tilt = level if settings.tilt is None else settings.tilt
-        self._raster = partial(station.instrument.raster, tilt=tilt, pitch=settings.pitch)
+        self._raster = partial(context.instrument.raster, tilt=tilt, pitch=settings.pitch)
         turns = np.arange(0, 360, settings.step).tolist() if model.can_move("turn") else [0.0]
         reachable = []
         for turn in turns:
@@ -75,12 +75,12 @@ class FixedPlan:
         return False
 
 
-PLANS: dict[commands.Plan, Callable[[Station], Plan]] = {"auto": AutoPlan, "fixed": FixedPlan}
+PLANS: dict[commands.Plan, Callable[[WorkerContext], Plan]] = {"auto": AutoPlan, "fixed": FixedPlan}
 
 
 def follow_plan(run: Run, plan: Plan, views: int | None) -> events.Verdict:
     """Take exactly `views` views, or with None as many as it takes to be sure."""
-    while run.evidence.views < (views or run.station.config.scan.max_views):
+    while run.evidence.views < (views or run.context.config.scan.max_views):
         if not views and (run.evidence.outcome or plan.is_stuck(run)):
             break
         plan.scan_view(run, more_follow=run.evidence.views + 1 < (views or 0))

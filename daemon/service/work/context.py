@@ -15,10 +15,10 @@ from beliefscan.compute.rig import StagePosition
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.bus.publisher import Publisher
 from beliefscan.daemon.config import Config
-from beliefscan.daemon.devices import Devices
-from beliefscan.daemon.library_file import LibraryFile
-from beliefscan.daemon.status import StatusBoard
+from beliefscan.daemon.service.devices import Devices
+from beliefscan.daemon.service.status import StatusBoard
 from beliefscan.daemon.storage.journal import Journal
+from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.drivers.rig import Rig
 from beliefscan.drivers.rig.sweep import can_sweep
 from beliefscan.protocol.replies import RefusedError
@@ -30,7 +30,7 @@ log = structlog.get_logger()
 
 
 @dataclass
-class Station:
+class WorkerContext:
     config: Config
     board: StatusBoard
     publisher: Publisher

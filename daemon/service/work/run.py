@@ -14,13 +14,13 @@ from beliefscan.compute.errors import InputError
 from beliefscan.compute.planning import Suggestion, advise
 from beliefscan.compute.rig import StagePosition
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.daemon import messages
-from beliefscan.daemon.replay import replayed
-from beliefscan.daemon.state import Tenure
+from beliefscan.daemon.operations import messages
+from beliefscan.daemon.operations.replay import replayed
+from beliefscan.daemon.service.state import Lease
+from beliefscan.daemon.service.work.context import Rays, WorkerContext
+from beliefscan.daemon.service.work.submitted import check_extension, placement_pose
 from beliefscan.daemon.storage.arrays import scan_to_blob
 from beliefscan.daemon.storage.journal import Conditions
-from beliefscan.daemon.work.station import Rays, Station
-from beliefscan.daemon.work.submitted import check_extension, placement_pose
 from beliefscan.protocol import commands, events
 
 MOST_POINTS = 15_000_000  # of all its views; each takes 32 bytes for as long as the run is open
@@ -51,13 +51,13 @@ class Run:
     advice: The same as published; None if the last view was submitted.
     """
 
-    def __init__(self, station: Station, options: commands.RunOptions, tenure: Tenure) -> None:
-        station.refresh_library()
-        if not station.library.names:
+    def __init__(self, context: WorkerContext, options: commands.RunOptions, lease: Lease) -> None:
+        context.refresh_library()
+        if not context.library.names:
             raise InputError("The library is empty. Teach it an object with `beliefscan learn`.")
-        self.station = station
-        self.tenure = tenure
-        self.library = station.library
+        self.context = context
+        self.lease = lease
+        self.library = context.library
         self.open_view: OpenView | None = None
         self.verdict: events.Verdict | None = None
         self.sights: Floats = np.empty((0, 3))
@@ -65,37 +65,37 @@ class Run:
         self.advice: events.Advice | None = None
         self._tag = options.tag
         self._has_measured = False
-        self._robot = placement_pose(station.config.robot)
+        self._robot = placement_pose(context.config.robot)
         self._conditions = Conditions(
-            version=station.board.version,
+            version=context.board.version,
             method=options.method,
-            confidence=options.confidence or station.config.scan.confidence,
+            confidence=options.confidence or context.config.scan.confidence,
             priors=options.priors,
-            calibration=station.config.hardware,
+            calibration=context.config.hardware,
         )
         self.evidence = replayed([], self.library, self._conditions)
-        revision = station.board.library_revision
-        self.number = station.journal.open_run(self._conditions, revision, options.tag)
-        station.board.run = self.number
-        station.board.counters["runs"] += 1
+        revision = context.board.library_revision
+        self.number = context.journal.open_run(self._conditions, revision, options.tag)
+        context.board.run = self.number
+        context.board.counters["runs"] += 1
 
     def measure(self, rays: Rays, then_to: StagePosition | None = None) -> None:
         """Scan, to begin a view or to extend the open one.
 
         The rig moves on to `then_to` while the scan is being recognised.
         """
-        station = self.station
+        context = self.context
         if not self._has_measured:
-            station.on_rig(lambda rig: rig.forget_references())
+            context.on_rig(lambda rig: rig.forget_references())
             self._has_measured = True
-        devices, rig = station.devices, station.devices.rig
+        devices, rig = context.devices, context.devices.rig
         began = rig.clock.now()
-        self.tenure.check()
+        self.lease.check()
         task = f"view {self.evidence.views + 1}"
-        with station.board.progress_of(task, self.tenure.check) as report:
-            scan = station.measure(rays, report)
+        with context.board.progress_of(task, self.lease.check) as report:
+            scan = context.measure(rays, report)
         if not self.open_view:
-            self.sights = np.vstack([self.sights, station.instrument.sight_at(station.position)])
+            self.sights = np.vstack([self.sights, context.instrument.sight_at(context.position)])
         position, rig_seconds = devices.position, rig.clock.now() - began
         moving = devices.begin(lambda: rig.move(then_to)) if then_to else None
         try:
@@ -142,14 +142,14 @@ class Run:
 
     def close_view(self) -> tuple[events.View, events.Votes]:
         """Let the open view vote, commit and publish it, and advise on the next."""
-        latest, station = self.open_view, self.station
+        latest, context = self.open_view, self.context
         assert latest is not None
         scan, (view, votes) = latest.scan, self.preview()
-        stamped = station.publisher.record(view, votes, scan=scan_to_blob(scan))
+        stamped = context.publisher.record(view, votes, scan=scan_to_blob(scan))
         self.evidence, self.open_view = latest.evidence, None
-        station.publisher.publish(messages.cloud_message(scan, run=self.number, number=view.view))
-        station.board.counters["views"] += 1
-        station.trim_journal()
+        context.publisher.publish(messages.cloud_message(scan, run=self.number, number=view.view))
+        context.board.counters["views"] += 1
+        context.trim_journal()
         log.debug("view", run=self.number, view=view.view, state=view.state, best=view.best)
         self.advice = self._advise(latest.timings["scan"]) if latest.position else None
         return cast(tuple[events.View, events.Votes], tuple(stamped))
@@ -159,21 +159,21 @@ class Run:
         if self.open_view:
             self.close_view()
         conditions = msgspec.structs.replace(self._conditions, priors=priors)
-        journal = self.station.journal
+        journal = self.context.journal
         scans = (packed for _, packed in journal.scans(self.number))
         self.evidence = replayed(scans, self.library, conditions)
         journal.amend_run(self.number, conditions)
         self._conditions = conditions
         votes = messages.votes_message(self.evidence, run=self.number)
-        return cast(events.Votes, self.station.publisher.record(votes)[0])
+        return cast(events.Votes, self.context.publisher.record(votes)[0])
 
     def finish(self, undecided: events.Reason = "budget") -> events.Verdict:
         """Give the verdict, once the rig has shown that what it measured still holds."""
         if self.open_view:
             self.close_view()
-        if self._has_measured and not self.station.on_rig(lambda rig: rig.references_agree()):
+        if self._has_measured and not self.context.on_rig(lambda rig: rig.references_agree()):
             return self.abandon("moved", MOVED)
-        self.tenure.check()
+        self.lease.check()
         return self._end(
             messages.verdict_message(
                 self.evidence, run=self.number, undecided=undecided, robot=self._robot
@@ -185,18 +185,18 @@ class Run:
         return self._end(messages.no_verdict(self.number, self.evidence.views, reason, detail))
 
     def _advise(self, view_seconds: float) -> events.Advice:
-        station = self.station
+        context = self.context
         self.suggestions = advise(
-            self.evidence, station.instrument, station.position, self.sights, view_seconds
+            self.evidence, context.instrument, context.position, self.sights, view_seconds
         )
         advice = messages.advice_message(
-            self.suggestions, station.instrument.model, run=self.number, number=self.evidence.views
+            self.suggestions, context.instrument.model, run=self.number, number=self.evidence.views
         )
-        return station.publisher.publish(advice)
+        return context.publisher.publish(advice)
 
     def _end(self, verdict: events.Verdict) -> events.Verdict:
-        self.station.board.run = None
-        [stamped] = self.station.publisher.record(msgspec.structs.replace(verdict, tag=self._tag))
+        self.context.board.run = None
+        [stamped] = self.context.publisher.record(msgspec.structs.replace(verdict, tag=self._tag))
         self.verdict = cast(events.Verdict, stamped)
         log.info("verdict", run=self.number, object=verdict.object, reason=verdict.reason)
         return self.verdict

@@ -13,7 +13,7 @@ from beliefscan.protocol.events import Event, Journaled
 E = TypeVar("E", bound=Event)
 
 
-class Stamper:
+class EventNumbering:
     """Numbers events within their topics, going on from `counts` {topic: last seq}."""
 
     def __init__(self, rig: str, simulated: bool, counts: Mapping[str, int] | None = None) -> None:

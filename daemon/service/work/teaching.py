@@ -5,34 +5,34 @@ from beliefscan.compute.planning import MergeError, merge_turned_over
 from beliefscan.compute.recognition import check_name, learn_object, review
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.surfaces import DEFAULT_TOLERANCE
-from beliefscan.daemon.library_file import Entry
-from beliefscan.daemon.replay import scans_to_learn
-from beliefscan.daemon.state import Tenure
-from beliefscan.daemon.work.exploring import Exploration
-from beliefscan.daemon.work.station import Station
-from beliefscan.daemon.work.submitted import scan_of
+from beliefscan.daemon.operations.replay import scans_to_learn
+from beliefscan.daemon.service.state import Lease
+from beliefscan.daemon.service.work.context import WorkerContext
+from beliefscan.daemon.service.work.exploring import Exploration
+from beliefscan.daemon.service.work.submitted import scan_of
+from beliefscan.daemon.storage.library import Entry
 from beliefscan.protocol import commands
 
 Specimens = list[list[Scan]]
 
 
-def teach(station: Station, lesson: commands.Teach, tenure: Tenure) -> list[str]:
+def teach(context: WorkerContext, lesson: commands.Teach, lease: Lease) -> list[str]:
     """Learn and store an object. Returns what the user should be told."""
     # All that can be refused is refused before minutes are spent scanning.
-    entry, source = _known_so_far(station, lesson)
+    entry, source = _known_so_far(context, lesson)
     tolerance = lesson.tolerance or (entry.tolerance if entry else None)
     label = lesson.label or (entry.label if entry else None)
     exploration, notes = None, []
     if lesson.run is not None:
-        source.append(scans_to_learn(station.journal, lesson.run))
+        source.append(scans_to_learn(context.journal, lesson.run))
     elif lesson.scans:
         source.append([scan_of(points) for points in lesson.scans])
     else:
-        exploration = Exploration(station, lesson.name, tolerance or DEFAULT_TOLERANCE, tenure)
+        exploration = Exploration(context, lesson.name, tolerance or DEFAULT_TOLERANCE, lease)
         source.append(exploration.scans())
         notes = exploration.notes
     if lesson.underside:
-        envelope = station.instrument.model.envelope
+        envelope = context.instrument.model.envelope
         try:
             source[-2:] = [merge_turned_over(source[-2], source[-1], envelope)]
         except MergeError as reason:
@@ -41,17 +41,17 @@ def teach(station: Station, lesson: commands.Teach, tenure: Tenure) -> list[str]
                 "Laying the part on its side shows more of both ends."
             )
     known = learn_object(lesson.name, source, tolerance=tolerance, label=label)
-    tenure.check()
-    station.library_file.add(known, source, replace=entry or lesson.replace)
+    lease.check()
+    context.library_file.add(known, source, replace=entry or lesson.replace)
     if exploration:
         exploration.forget()
-    station.refresh_library()
-    return notes + review(known, source, station.library)
+    context.refresh_library()
+    return notes + review(known, source, context.library)
 
 
-def _known_so_far(station: Station, lesson: commands.Teach) -> tuple[Entry | None, Specimens]:
+def _known_so_far(context: WorkerContext, lesson: commands.Teach) -> tuple[Entry | None, Specimens]:
     """The entry that the lesson adds to, if any, and its scans."""
-    name, file = lesson.name, station.library_file
+    name, file = lesson.name, context.library_file
     for text in filter(None, (name, lesson.label)):
         check_name(text)
     if lesson.scans and lesson.run is not None:

@@ -7,7 +7,7 @@ from collections import OrderedDict
 from dataclasses import dataclass
 
 from beliefscan.daemon.bus.server import Request
-from beliefscan.daemon.state import StateMachine, Tenure
+from beliefscan.daemon.service.state import Lease, StateMachine
 from beliefscan.protocol.commands import MAX_LIFETIME, Command, Outcome, Reset, Work
 from beliefscan.protocol.events import Done, Failed
 from beliefscan.protocol.replies import RefusedError, Reply
@@ -23,7 +23,7 @@ Key = tuple[str, str]  # client, command id
 class Job:
     command: Work
     size: int
-    tenure: Tenure
+    lease: Lease
 
 
 class JobQueue:
@@ -53,10 +53,10 @@ class JobQueue:
                 raise RefusedError("busy", f"{MAX_QUEUED} commands are waiting. Let some finish.")
             if sum(self._unfinished.values()) + size > self._byte_limit:
                 raise RefusedError("busy", "More data would be waiting than bus.queue_mb allows.")
-            tenure = self._machine.claim(command.client, resetting=isinstance(command, Reset))
+            lease = self._machine.claim(command.client, resetting=isinstance(command, Reset))
             self._accepted[key] = command.expires
             self._unfinished[key] = size
-        self._queue.put(Job(command, size, tenure))
+        self._queue.put(Job(command, size, lease))
 
     def take(self, timeout: float) -> Job | None:
         try:

@@ -9,11 +9,11 @@ from beliefscan.compute.errors import InputError
 from beliefscan.compute.planning import Outlook, explore, fresh_side, teaching_raster
 from beliefscan.compute.rig import StagePosition
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.daemon.state import Tenure
+from beliefscan.daemon.service.state import Lease
+from beliefscan.daemon.service.work.context import WorkerContext
+from beliefscan.daemon.service.work.run import MOVED
 from beliefscan.daemon.storage.draft import Draft
 from beliefscan.daemon.storage.folder import DRAFT_FILE
-from beliefscan.daemon.work.run import MOVED
-from beliefscan.daemon.work.station import Station
 from beliefscan.drivers.rig import Rig
 from beliefscan.protocol.replies import RefusedError
 
@@ -28,24 +28,24 @@ class Exploration:
         notes: What the user should be told.
     """
 
-    def __init__(self, station: Station, name: str, tolerance: float, tenure: Tenure) -> None:
+    def __init__(self, context: WorkerContext, name: str, tolerance: float, lease: Lease) -> None:
         self.notes: list[str] = []
-        self._station, self._tolerance, self._tenure = station, tolerance, tenure
-        self._path: Path = station.library_file.path.with_name(DRAFT_FILE)
+        self._context, self._tolerance, self._lease = context, tolerance, lease
+        self._path: Path = context.library_file.path.with_name(DRAFT_FILE)
         self._draft = Draft(name, [], np.empty((0, 3)), [], 0.0)
 
     def scans(self) -> list[Scan]:
-        station = self._station
-        first = fresh_side(station.instrument, station.position, self._draft.sights)
+        context = self._context
+        first = fresh_side(context.instrument, context.position, self._draft.sights)
         self._resume()
         before = len(self._draft.scans)
         outlook = self._outlook() if before else Outlook(first, USUAL_VIEWS, 1.0)
-        with station.board.progress_of("exploring", self._tenure.check) as report:
+        with context.board.progress_of("exploring", self._lease.check) as report:
             while outlook.side:
                 done = len(self._draft.scans) - before
                 self._scan(outlook.side.position, _part_of(report, done, outlook.views_left))
                 outlook = self._outlook()
-        if not station.on_rig(Rig.references_agree):
+        if not context.on_rig(Rig.references_agree):
             self.forget()
             raise RefusedError("interrupted", MOVED)
         if outlook.unseen > MUCH_UNSEEN:
@@ -60,13 +60,13 @@ class Exploration:
 
     def _resume(self) -> None:
         """Take up the draft of this name, if its part still lies where it did."""
-        rig, draft = self._station.devices.rig, Draft.load(self._path)
+        rig, draft = self._context.devices.rig, Draft.load(self._path)
         rig.forget_references()
         if draft is None or draft.name != self._draft.name:
             return
         rig.references = list(draft.references)
         reachable = all(rig.model.reachable(rays.stops).all() for rays in draft.references)
-        if reachable and self._station.on_rig(Rig.references_agree):
+        if reachable and self._context.on_rig(Rig.references_agree):
             self._draft = draft
             self.notes.append(
                 f"The lesson went on after view {len(draft.scans)}, where it had stopped."
@@ -76,28 +76,28 @@ class Exploration:
             self.notes.append("The part has moved since the lesson stopped, so it began afresh.")
 
     def _scan(self, position: StagePosition, report: Callable[[float, float], None]) -> None:
-        station, draft, rig = self._station, self._draft, self._station.devices.rig
-        self._tenure.check()
+        context, draft, rig = self._context, self._draft, self._context.devices.rig
+        self._lease.check()
         began = rig.clock.now()
-        scan = station.measure(teaching_raster(station.instrument, position), report)
+        scan = context.measure(teaching_raster(context.instrument, position), report)
         if not (draft.scans or len(scan.points)):
             raise InputError("The table is empty. Put the part on it, inside the envelope.")
         self._draft = Draft(
             draft.name,
             [*draft.scans, scan],
-            np.vstack([draft.sights, station.instrument.sight_at(position)]),
+            np.vstack([draft.sights, context.instrument.sight_at(position)]),
             list(rig.references),
             draft.seconds + rig.clock.now() - began,
         )
         self._draft.save(self._path)
 
     def _outlook(self) -> Outlook:
-        station, draft = self._station, self._draft
+        context, draft = self._context, self._draft
         return explore(
             draft.scans,
             draft.sights,
-            station.instrument,
-            station.position,
+            context.instrument,
+            context.position,
             tolerance=self._tolerance,
             view_seconds=draft.seconds / len(draft.scans),
         )

@@ -12,25 +12,25 @@ from typing import Self
 import structlog
 from msgspec.structs import replace
 
+from beliefscan.daemon.bus.numbering import EventNumbering
 from beliefscan.daemon.bus.publisher import Publisher
 from beliefscan.daemon.bus.revocation import Revocation
 from beliefscan.daemon.bus.server import CommandServer, Request
 from beliefscan.daemon.bus.sockets import bind_sockets
 from beliefscan.daemon.config import Config
-from beliefscan.daemon.devices import Devices, PulsingClock
-from beliefscan.daemon.jobs import JobQueue
-from beliefscan.daemon.library_file import LibraryFile
-from beliefscan.daemon.notify import notify
-from beliefscan.daemon.queries import Queries
-from beliefscan.daemon.scenes import read_background
-from beliefscan.daemon.stamper import Stamper
-from beliefscan.daemon.status import StatusBoard
+from beliefscan.daemon.operations.scenes import read_background
+from beliefscan.daemon.service.devices import Devices, PulsingClock
+from beliefscan.daemon.service.jobs import JobQueue
+from beliefscan.daemon.service.notify import notify
+from beliefscan.daemon.service.queries import Queries
+from beliefscan.daemon.service.status import StatusBoard
+from beliefscan.daemon.service.threads import WAIT, Loop, Pulse
+from beliefscan.daemon.service.work.context import WorkerContext
+from beliefscan.daemon.service.work.startup import start_up
+from beliefscan.daemon.service.work.worker import Worker
 from beliefscan.daemon.storage.folder import JOURNAL_FILE, LIBRARY_FILE, hold
 from beliefscan.daemon.storage.journal import Journal
-from beliefscan.daemon.threads import WAIT, Loop, Pulse
-from beliefscan.daemon.work.startup import start_up
-from beliefscan.daemon.work.station import Station
-from beliefscan.daemon.work.worker import Worker
+from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.drivers.links.clock import Clock, SystemClock
 from beliefscan.drivers.rig import Rig
@@ -87,21 +87,23 @@ class Service:
         reader = enter(closing(Journal(state / JOURNAL_FILE)))
         library_file = LibraryFile(state / LIBRARY_FILE, create=True)
         sockets = enter(bind_sockets(state, config.bus))
-        stamper = Stamper(config.name, simulated, journal.counts())
-        publisher = Publisher(sockets.events, stamper, journal)
+        numbering = EventNumbering(config.name, simulated, journal.counts())
+        publisher = Publisher(sockets.events, numbering, journal)
         if sockets.keys and sockets.keyed_events:
             self._revocation = Revocation(sockets.keys, publisher, sockets.keyed_events)
 
         working, driving = Pulse(WORKER_PATIENCE), Pulse(PATIENCE)
         devices = self._devices(emulated.clock if emulated else SystemClock(), working, driving)
         self.board = StatusBoard(publisher, devices, config.journal.limit)
-        self._jobs = JobQueue(self.board.machine, stamper.boot, round(config.bus.queue_mb * 1e6))
+        self._jobs = JobQueue(self.board.machine, numbering.boot, round(config.bus.queue_mb * 1e6))
         self._queries = Queries(reader, library_file, self.board)
         self._server = CommandServer(
             sockets.commands, sockets.keys, config.bus.commands_per_second, self._handle
         )
-        station = Station(config, self.board, publisher, journal, library_file, devices, background)
-        worker = Worker(station, self._jobs, partial(start_up, station, simulated), working.beat)
+        context = WorkerContext(
+            config, self.board, publisher, journal, library_file, devices, background
+        )
+        worker = Worker(context, self._jobs, partial(start_up, context, simulated), working.beat)
 
         self._stack.callback(self._server.close)
         self._spawn("bus", self._server.step, Pulse(PATIENCE))

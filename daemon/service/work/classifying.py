@@ -8,8 +8,8 @@ from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.recognition import KnownObject
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.viewclasses import ViewClassifier
-from beliefscan.daemon.work.station import Station
-from beliefscan.daemon.work.submitted import scan_of
+from beliefscan.daemon.service.work.context import WorkerContext
+from beliefscan.daemon.service.work.submitted import scan_of
 from beliefscan.drivers.files.photo import parse_photo
 from beliefscan.protocol.commands import Classify
 from beliefscan.protocol.events import Classification
@@ -20,16 +20,16 @@ _KEPT = 4  # each holds 20 MB of templates
 class Classifiers:
     """Builds an object's classifier on first use, and keeps the latest few."""
 
-    def __init__(self, station: Station) -> None:
-        self._station = station
+    def __init__(self, context: WorkerContext) -> None:
+        self._context = context
         self._classifier_of = lru_cache(_KEPT)(self._build)
 
     def classify(self, command: Classify) -> Classification:
         seen = _submitted(command)
-        self._station.refresh_library()
-        if command.name not in self._station.library.places:
+        self._context.refresh_library()
+        if command.name not in self._context.library.places:
             raise InputError(f"The library has no object {command.name!r}. See `list_objects`.")
-        classifier = self._classifier_of(self._station.library[command.name])
+        classifier = self._classifier_of(self._context.library[command.name])
         found, classes = classifier.classify(seen), classifier.classes
         return Classification(
             found.belief.tolist(),
@@ -46,7 +46,7 @@ class Classifiers:
                 f"{known.name!r} was learned from single views, so it has no view classes. "
                 "Learn it from a mesh, on the rig, or from scans with poses."
             )
-        source = self._station.library_file.source(known.name)
+        source = self._context.library_file.source(known.name)
         return ViewClassifier(
             source if isinstance(source, Mesh) else known.mesh(), known.view_classes
         )

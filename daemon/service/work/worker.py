@@ -6,11 +6,11 @@ from collections.abc import Callable
 import structlog
 
 from beliefscan.compute.errors import InputError
-from beliefscan.daemon.jobs import Job, JobQueue
-from beliefscan.daemon.refusals import FAULTS, as_refusal
+from beliefscan.daemon.bus.refusals import FAULTS, as_refusal
+from beliefscan.daemon.service.jobs import Job, JobQueue
+from beliefscan.daemon.service.work.context import WorkerContext
+from beliefscan.daemon.service.work.handlers import Handlers
 from beliefscan.daemon.storage.database import StorageError
-from beliefscan.daemon.work.handlers import Handlers
-from beliefscan.daemon.work.station import Station
 from beliefscan.protocol.events import Done, ErrorCode, Failed, Reason
 
 TIDY_INTERVAL = 1.0
@@ -25,17 +25,17 @@ class Worker:
 
     def __init__(
         self,
-        station: Station,
+        context: WorkerContext,
         jobs: JobQueue,
         prepare: Callable[[], None],
         beat: Callable[[], None],
     ) -> None:
-        self._station = station
-        self._machine = station.board.machine
+        self._context = context
+        self._machine = context.board.machine
         self._jobs = jobs
         self._prepare = prepare
         self._beat = beat
-        self._handlers = Handlers(station)
+        self._handlers = Handlers(context)
         self._tidied_at = 0.0
         self._library_trouble = ""
 
@@ -55,8 +55,8 @@ class Worker:
     def _do(self, job: Job) -> None:
         outcome: Done | Failed
         try:
-            job.tenure.check()
-            outcome = self._handlers.handle(job.command, job.tenure)
+            job.lease.check()
+            outcome = self._handlers.handle(job.command, job.lease)
         except Exception as error:
             code, message = self._explain(error, job)
             outcome = Failed(id=job.command.id, error=code, message=message)
@@ -65,21 +65,21 @@ class Worker:
             is_mendable = code in _MENDABLE and self._handlers.planner_drives
             if not is_mendable:
                 self._abandon_run(code, message)
-        self._machine.release(job.tenure, keeps_run=self._handlers.run is not None)
+        self._machine.release(job.lease, keeps_run=self._handlers.run is not None)
         self._machine.enter("running" if self._handlers.run else "ready")
-        self._jobs.finish(job, self._station.publisher.publish(outcome))
+        self._jobs.finish(job, self._context.publisher.publish(outcome))
 
     def _explain(self, error: Exception, job: Job) -> tuple[ErrorCode, str]:
         refusal = as_refusal(error)
         if isinstance(error, FAULTS):
-            self._station.board.fault(error)
-        if job.tenure.ending and refusal.code in ("fault", "stopped"):
-            return job.tenure.ending  # the first cause, which may be a fault or the daemon's end
+            self._context.board.fault(error)
+        if job.lease.ending and refusal.code in ("fault", "stopped"):
+            return job.lease.ending  # the first cause, which may be a fault or the daemon's end
         return refusal.code, str(refusal)
 
     def _end_orphaned_run(self) -> None:
-        if (run := self._handlers.run) and run.tenure.ending:
-            self._abandon_run(*run.tenure.ending)
+        if (run := self._handlers.run) and run.lease.ending:
+            self._abandon_run(*run.lease.ending)
             self._machine.enter("ready")
 
     def _abandon_run(self, code: ErrorCode, message: str) -> None:
@@ -88,12 +88,12 @@ class Worker:
             if run and run.verdict is None:
                 run.abandon(_REASONS.get(code, "fault"), message)
         except FAULTS as error:
-            self._station.board.fault(error)  # a reset, or the next start, closes the run
+            self._context.board.fault(error)  # a reset, or the next start, closes the run
 
     def _watch_library(self) -> None:
         trouble = ""
         try:
-            self._station.refresh_library()
+            self._context.refresh_library()
         except (InputError, StorageError) as error:  # the next run will be refused for it
             if (trouble := str(error)) != self._library_trouble:
                 log.warning("cannot read the library", cause=trouble)
@@ -102,6 +102,6 @@ class Worker:
     def _shrink_journal(self) -> None:
         """A journal far over its limit, as after that was lowered, comes down step by step."""
         try:
-            self._station.trim_journal()
+            self._context.trim_journal()
         except FAULTS as error:
-            self._station.board.fault(error)
+            self._context.board.fault(error)

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from beliefscan.compute import warm_up
 from beliefscan.compute.recognition import learn_object
 from beliefscan.compute.simulation import DEMO_OBJECTS, training_scans
-from beliefscan.daemon import messages
-from beliefscan.daemon.notify import notify
-from beliefscan.daemon.work.station import Station
+from beliefscan.daemon.operations import messages
+from beliefscan.daemon.service.notify import notify
+from beliefscan.daemon.service.work.context import WorkerContext
 from beliefscan.drivers.faults import DeviceError, StoppedError
 from beliefscan.drivers.rig import Rig
 
@@ -24,52 +24,52 @@ class ClosingError(Exception):
     """The daemon was told to end before it was ready."""
 
 
-def start_up(station: Station, simulated: bool) -> None:
+def start_up(context: WorkerContext, simulated: bool) -> None:
     """Raises what makes the daemon useless. A missing device only leaves it in `fault`."""
-    board = station.board
+    board = context.board
 
     def check() -> None:
         if board.machine.state == "closing":
             raise ClosingError
 
-    if station.hardware:
-        _connect(station, home=simulated)  # first, since it turns off a laser that was left on
-    close_interrupted_runs(station)
-    station.trim_journal()
+    if context.hardware:
+        _connect(context, home=simulated)  # first, since it turns off a laser that was left on
+    close_interrupted_runs(context)
+    context.trim_journal()
     with contextlib.suppress(ClosingError):
         with board.progress_of("compiling (first start only)", check) as report:
             warm_up(report)
-        station.refresh_library()
-        if simulated and not station.library.names:
+        context.refresh_library()
+        if simulated and not context.library.names:
             with board.progress_of("learning the demo objects", check) as report:
-                _learn_demo_objects(station, report)
+                _learn_demo_objects(context, report)
         gc.freeze()  # a full collection of all that Numba made would hold up a stop
         board.machine.enter("ready")
         notify(READY=1)
-        library = str(station.library_file.path)
-        log.info("ready", rig=station.config.name, objects=board.objects, library=library)
+        library = str(context.library_file.path)
+        log.info("ready", rig=context.config.name, objects=board.objects, library=library)
 
 
-def close_interrupted_runs(station: Station, but: int | None = None) -> None:
+def close_interrupted_runs(context: WorkerContext, but: int | None = None) -> None:
     """Give a verdict to each run that a crash or a full disk left open."""
-    for run in station.journal.open_runs():
+    for run in context.journal.open_runs():
         if run.run != but:
             detail = "The daemon ended, or could not write, before the run did."
             verdict = messages.no_verdict(run.run, run.views, "interrupted", detail)
-            station.publisher.record(replace(verdict, tag=run.tag))
+            context.publisher.record(replace(verdict, tag=run.tag))
             log.warning("closed an interrupted run", run=run.run)
 
 
-def _connect(station: Station, home: bool) -> None:
+def _connect(context: WorkerContext, home: bool) -> None:
     try:
-        station.on_rig(Rig.home if home else Rig.connect)
+        context.on_rig(Rig.home if home else Rig.connect)
     except DeviceError as error:
-        station.board.fault(error)
+        context.board.fault(error)
     except StoppedError:
         pass
 
 
-def _learn_demo_objects(station: Station, report: Callable[[int, int], None]) -> None:
+def _learn_demo_objects(context: WorkerContext, report: Callable[[int, int], None]) -> None:
     rng = np.random.default_rng(0)
     learned = []
     for count, (name, solid) in enumerate(DEMO_OBJECTS.items()):
@@ -77,5 +77,5 @@ def _learn_demo_objects(station: Station, report: Callable[[int, int], None]) ->
         scans = training_scans(solid, rng)
         learned.append((learn_object(name, scans), scans))
     for known, scans in learned:
-        station.library_file.add(known, scans)
-    station.refresh_library()
+        context.library_file.add(known, scans)
+    context.refresh_library()

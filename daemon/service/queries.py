@@ -3,12 +3,12 @@
 import queue
 
 from beliefscan.compute.errors import InputError
-from beliefscan.daemon import messages
 from beliefscan.daemon.bus.server import Request, refusal
-from beliefscan.daemon.library_file import LibraryFile
-from beliefscan.daemon.status import StatusBoard
+from beliefscan.daemon.operations import messages
+from beliefscan.daemon.service.status import StatusBoard
 from beliefscan.daemon.storage.arrays import scan_from_blob
 from beliefscan.daemon.storage.journal import Journal
+from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.protocol import commands
 from beliefscan.protocol.events import View
 from beliefscan.protocol.replies import ObjectSummary, RefusedError, Reply

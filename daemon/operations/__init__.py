@@ -1,0 +1,1 @@
+"""What the command line and the worker both do. No click and no sockets."""

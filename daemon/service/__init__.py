@@ -1,0 +1,1 @@
+"""The running daemon: its threads, state machine and work."""
