@@ -1,7 +1,7 @@
 """Making a library entry from scans or a mesh."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -35,12 +35,19 @@ Source = Mesh | Sequence[Scan] | Sequence[Sequence[Scan]]
 
 
 def learn_object(
-    name: str, source: Source, *, tolerance: float | None = None, label: str | None = None
+    name: str,
+    source: Source,
+    *,
+    tolerance: float | None = None,
+    label: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
 ) -> KnownObject:
     """Learn from a mesh, from single views with no poses, or from placements seen from all round.
 
     The object's frame is that of the mesh, or else of the first placement's table or first scan.
+    `progress(done, total)` is called between the steps, and may raise to give up.
     """
+    report = progress or (lambda done, total: None)
     check_name(name)
     if label is not None:
         check_name(label)
@@ -50,7 +57,11 @@ def learn_object(
     placements = (
         [views_of_mesh(source, 6, noise=0)] if isinstance(source, Mesh) else placements_of(source)
     )
-    solutions = [_solve_placement(views, isinstance(source, Mesh)) for views in placements]
+    solutions, steps = [], len(placements) + 3
+    for done, views in enumerate(placements):
+        report(done, steps)
+        solutions.append(_solve_placement(views, isinstance(source, Mesh)))
+    report(steps - 3, steps)
     primitive = train_primitive(solutions, tolerance)
     known = KnownObject(name, label, tolerance, primitive)
     # Scans of a mesh hardly touch its sharp edges, so its corners are asked as well.
@@ -59,9 +70,11 @@ def learn_object(
         and np.abs(primitive.shape.radial_gap(source.vertices)).max()
         > _CORNER * primitive.shape.size.min()
     )
+    report(steps - 2, steps)
     if has_corners or not is_superellipsoid(solutions, tolerance, isinstance(source, Mesh)):
         surface = learn_surface(source if isinstance(source, Mesh) else placements, tolerance)
         known = replace(known, surface=surface, assembly=learn_parts(surface))
+    report(steps - 1, steps)
     if any(len(views) > 1 for views in placements):
         mesh = source if isinstance(source, Mesh) else known.mesh()
         known = replace(known, view_classes=view_classes(mesh))

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from beliefscan.daemon.cli.connection import connect, follow
 from beliefscan.daemon.cli.output import counted, note, numbers_text, print_json, say
+from beliefscan.daemon.operations.teaching import stored_name
 from beliefscan.protocol import commands
 
 
 def learn_on_rig(state: Path, lesson: commands.Teach, as_json: bool) -> None:
     with connect(state, started=True, topics=["status"]) as client:
         warnings = follow(client, lesson).notes
-        entries = client.request(commands.ListObjects()).objects
-    for entry in entries:
-        if entry.name == lesson.name:
-            report_learned(entry.name, entry.scans, warnings, as_json)
+        entries = {entry.name: entry for entry in client.request(commands.ListObjects()).objects}
+    entry = entries[stored_name(entries, lesson.name)]
+    report_learned(entry.name, entry.scans, warnings, as_json)
 
 
 def report_learned(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.progress import Progress, part_of
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.cli.files.inputs import (
     FOLDER,
@@ -23,7 +23,6 @@ from beliefscan.daemon.cli.files.inputs import (
     files_under,
     folders_in,
     input_options,
-    naming,
 )
 from beliefscan.daemon.cli.files.library import (
     label_option,
@@ -31,16 +30,15 @@ from beliefscan.daemon.cli.files.library import (
     tolerance_option,
 )
 from beliefscan.daemon.cli.options import json_option
-from beliefscan.daemon.cli.output import counted, note, progress_bar
+from beliefscan.daemon.cli.output import note, progress_bar
 from beliefscan.daemon.cli.teach import learn_on_rig, report_learned
+from beliefscan.daemon.operations.teaching import Lesson, Specimens, clean_name, fingerprint
 from beliefscan.daemon.storage.folder import JOURNAL_FILE, LIBRARY_FILE
 from beliefscan.daemon.storage.journal import Journal
 from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.drivers.files import SUFFIXES
 from beliefscan.protocol import commands
 from beliefscan.protocol.state_folders import default_state
-
-Specimens = list[list[Scan]]
 
 
 @click.command("learn")
@@ -75,8 +73,6 @@ def learn_command(
     **terms: Any,
 ) -> None:
     """Learn the object NAME from scan FILES or a mesh, or on the rig if no file is given."""
-    if terms["add"] and terms["replace"]:
-        raise click.UsageError("Choose one of --add and --replace.")
     if underside and (files or folder or run or terms["add"] or terms["replace"]):
         raise click.UsageError("--underside goes with a NAME alone: it teaches on the rig.")
     if bool(folder) == bool(name) or (run and (files or folder)):
@@ -87,12 +83,10 @@ def learn_command(
     if name and not files and not run:
         if library_path != state / LIBRARY_FILE:
             raise click.UsageError("Give FILES. On the rig, the daemon teaches its own library.")
-        learn_on_rig(
-            state, commands.Teach(name=name.strip(), underside=underside, **terms), as_json
-        )
+        learn_on_rig(state, commands.Teach(name=name, underside=underside, **terms), as_json)
         return
     lessons = _lessons_in(folder) if folder else {str(name): files}
-    teacher, failures, learned = _Teacher(library_path, inputs, **terms), Failures(), []
+    teacher, failures, learned = _Teacher(library_path, inputs, terms), Failures(), []
     with progress_bar("learning") as report:
         for done, (title, paths) in enumerate(lessons.items()):
             report(done, len(lessons))
@@ -102,8 +96,8 @@ def learn_command(
                     raise InputError(
                         f"{paths[0]} is a scan. Put it in a folder named for its object."
                     )
-                if teacher.teach(title.strip(), source):
-                    learned.append(title.strip())
+                if stored := teacher.teach(title, source, part_of(report, done, len(lessons))):
+                    learned.append(stored)
     if learned:
         _review(LibraryFile(library_path), learned, teacher.origins, as_json)
         if library_path == default_state() / LIBRARY_FILE:  # real and simulated rigs have their own
@@ -137,32 +131,18 @@ def _lessons_in(folder: Path) -> dict[str, list[Path]]:
 class _Teacher:
     library_path: Path
     inputs: Inputs
-    add: bool
-    replace: bool
-    tolerance: float | None
-    label: str | None
+    terms: dict[str, Any]  # of each `Lesson`
     origins: dict[bytes, Path] = field(default_factory=dict)  # of the scans read, by fingerprint
 
-    def teach(self, name: str, source: Mesh | Specimens) -> bool:
-        """Learn and store an object. False if the library has all of this already."""
-        from beliefscan.compute.recognition import check_name, learn_object
-
-        check_name(name)
+    def teach(self, name: str, source: Mesh | Specimens, progress: Progress) -> str | None:
+        """The name that the object is stored under; None if the library had all of this."""
+        name = clean_name(name)
         self.library_path.parent.mkdir(parents=True, exist_ok=True)
-        file = LibraryFile(self.library_path, create=True)
-        entry = None if self.replace else file.entries().get(name)
-        tolerance, label = self.tolerance, self.label
-        if entry:
-            stored = file.source(name)
-            tolerance, label = tolerance or entry.tolerance, label or entry.label
-            source = self._together(name, stored, source)
-            if source is stored and (tolerance, label) == (entry.tolerance, entry.label):
-                note(f"{name} was learned from this already. Pass --replace to do it again.")
-                return False
-        with naming(name):
-            known = learn_object(name, source, tolerance=tolerance, label=label)
-        file.add(known, source, replace=entry or self.replace)
-        return True
+        lesson = Lesson(LibraryFile(self.library_path, create=True), name, **self.terms)
+        if lesson.learn(source, progress) is None:
+            note(f"{name} was learned from this already. Pass --replace to do it again.")
+            return None
+        return lesson.name
 
     def read(self, paths: list[Path]) -> Mesh | Specimens:
         """Scans are of one specimen if they share a table of poses, or else a folder."""
@@ -177,35 +157,8 @@ class _Teacher:
             if not len(scan.points):
                 raise InputError(f"{path}: the table is empty.")
             specimens.setdefault(reading.poses or path.parent, []).append(scan)
-            self.origins[_fingerprint(scan)] = path
+            self.origins[fingerprint(scan)] = path
         return list(specimens.values())
-
-    def _together(
-        self, name: str, stored: Mesh | Specimens, given: Mesh | Specimens
-    ) -> Mesh | Specimens:
-        """What is stored with what is new; the stored itself if nothing is."""
-        if isinstance(stored, Mesh) or isinstance(given, Mesh):
-            shapes = [one.triangles for one in (stored, given) if isinstance(one, Mesh)]
-            if len(shapes) == 2 and np.array_equal(shapes[0], shapes[1]):
-                return stored
-            raise InputError(
-                f"{name!r} is known already, and a mesh cannot be combined with other data. "
-                "Pass --replace, or choose another name; a shared --label groups objects."
-            )
-        known = {_fingerprint(scan) for scans in stored for scan in scans}
-        fresh = [[scan for scan in scans if _fingerprint(scan) not in known] for scans in given]
-        if not any(fresh):
-            return stored
-        if not self.add:
-            raise InputError(
-                f"{name!r} is known already, from {counted(len(known), 'scan')}. "
-                "Pass --add to keep them and add these, or --replace to forget them."
-            )
-        return stored + [scans for scans in fresh if scans]
-
-
-def _fingerprint(scan: Scan) -> bytes:
-    return hashlib.sha256(scan.points.tobytes()).digest()
 
 
 def _review(file: LibraryFile, names: list[str], origins: dict[bytes, Path], as_json: bool) -> None:
@@ -215,6 +168,6 @@ def _review(file: LibraryFile, names: list[str], origins: dict[bytes, Path], as_
     library, entries = file.load(), file.entries()
     for name in names:
         source, scans = file.source(name), entries[name].scans
-        warnings = review(library[name], source, library, lambda s: origins.get(_fingerprint(s)))
+        warnings = review(library[name], source, library, lambda s: origins.get(fingerprint(s)))
         extent = np.ptp(source.vertices, axis=0).round(1) if isinstance(source, Mesh) else ()
         report_learned(name, scans, warnings, as_json, extent)

@@ -12,10 +12,12 @@ from click.core import ParameterSource
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.progress import part_of
 from beliefscan.compute.scans.registration import fuse
-from beliefscan.daemon.cli.files.inputs import FILE, Command, Failures, naming
+from beliefscan.daemon.cli.files.inputs import FILE, Command, Failures
 from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import counted, note, print_json, print_table, progress_bar, say
+from beliefscan.daemon.operations.teaching import Lesson
 from beliefscan.daemon.storage.folder import LIBRARY_FILE
 from beliefscan.daemon.storage.library import Entry, LibraryFile
 from beliefscan.drivers.files import write_cloud, write_meshes
@@ -97,23 +99,13 @@ def rebuild(
     names: tuple[str, ...], tolerance: float | None, label: str | None, library_path: Path
 ) -> None:
     """Learn all objects, or the named ones, again from their stored scans and meshes."""
-    from beliefscan.compute.recognition import learn_object
-
     file, failures = LibraryFile(library_path), Failures()
-    entries = file.entries()
+    names = names or tuple(file.entries())
     with progress_bar("rebuilding") as report:
-        for done, name in enumerate(names or entries):
-            report(done, len(names or entries))
+        for done, name in enumerate(names):
             with failures.noted():
-                source, entry = file.source(name), entries[name]
-                with naming(name):
-                    known = learn_object(
-                        name,
-                        source,
-                        tolerance=tolerance or entry.tolerance,
-                        label=label or entry.label,
-                    )
-                file.add(known, source, replace=entry)
+                lesson = Lesson(file, name, tolerance=tolerance, label=label)
+                lesson.learn_again(part_of(report, done, len(names)))
                 say(f"rebuilt {name}")
     failures.exit_if_any()
 

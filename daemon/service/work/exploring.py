@@ -7,6 +7,7 @@ import numpy as np
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.planning import Outlook, explore, fresh_side, teaching_raster
+from beliefscan.compute.progress import part_of
 from beliefscan.compute.rig import StagePosition
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.service.state import Lease
@@ -43,7 +44,7 @@ class Exploration:
         with context.board.progress_of("exploring", self._lease.check) as report:
             while outlook.side:
                 done = len(self._draft.scans) - before
-                self._scan(outlook.side.position, _part_of(report, done, outlook.views_left))
+                self._scan(outlook.side.position, part_of(report, done, done + outlook.views_left))
                 outlook = self._outlook()
         if not context.on_rig(Rig.references_agree):
             self.forget()
@@ -101,10 +102,3 @@ class Exploration:
             tolerance=self._tolerance,
             view_seconds=draft.seconds / len(draft.scans),
         )
-
-
-def _part_of(
-    report: Callable[[float, float], None], views_done: int, views_left: int
-) -> Callable[[float, float], None]:
-    """Reports one view's progress as that of the whole lesson."""
-    return lambda done, total: report(views_done + done / total, views_done + views_left)
