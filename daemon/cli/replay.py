@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.recognition import Library
 from beliefscan.compute.recognition.library import UNKNOWN
+from beliefscan.daemon.cli.files.library import up_to_date
 from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import note, print_json, print_table, progress_bar
 from beliefscan.daemon.operations import messages
@@ -39,7 +40,7 @@ def replay_command(
 
     Nothing is stored or published. Runs that were cut short or have lost their scans are left out.
     """
-    library = LibraryFile(library_path or state / LIBRARY_FILE).load()
+    library = up_to_date(LibraryFile(library_path or state / LIBRARY_FILE))
     changes, skipped = [], 0
     with closing(Journal(state / JOURNAL_FILE)) as journal, progress_bar("Replaying") as report:
         chosen = [journal.run(run) for run in runs] or journal.runs(limit=last)[::-1]

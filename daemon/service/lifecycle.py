@@ -25,7 +25,7 @@ from beliefscan.daemon.service.notify import notify
 from beliefscan.daemon.service.queries import Queries
 from beliefscan.daemon.service.status import StatusBoard
 from beliefscan.daemon.service.threads import WAIT, Loop, Pulse
-from beliefscan.daemon.service.work.context import WorkerContext
+from beliefscan.daemon.service.work.context import WORKER_PATIENCE, WorkerContext
 from beliefscan.daemon.service.work.startup import start_up
 from beliefscan.daemon.service.work.worker import Worker
 from beliefscan.daemon.storage.folder import JOURNAL_FILE, LIBRARY_FILE, hold
@@ -38,8 +38,8 @@ from beliefscan.protocol import commands
 from beliefscan.protocol.replies import Reply
 
 HEARTBEAT = 1.0
-# Seconds without progress after which a thread counts as hung. Learning is one long step.
-PATIENCE, WORKER_PATIENCE = 20.0, 300.0
+# Seconds without progress after which a thread counts as hung.
+PATIENCE = 20.0
 
 log = structlog.get_logger()
 
@@ -101,7 +101,7 @@ class Service:
             sockets.commands, sockets.keys, config.bus.commands_per_second, self._handle
         )
         context = WorkerContext(
-            config, self.board, publisher, journal, library_file, devices, background
+            config, self.board, publisher, journal, library_file, devices, background, working.beat
         )
         worker = Worker(context, self._jobs, partial(start_up, context, simulated), working.beat)
 

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.progress import Progress, part_of
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.storage.arrays import (
     pack_arrays,
@@ -28,6 +29,7 @@ from beliefscan.daemon.storage.arrays import (
 from beliefscan.daemon.storage.database import (
     DamagedFileError,
     Schema,
+    StorageError,
     back_up,
     explained,
     open_database,
@@ -87,11 +89,17 @@ class Entry:
 
 
 class LibraryFile:
-    """Any thread or process may use it: each call is one transaction on a fresh connection."""
+    """Any thread or process may use it: each call is one transaction on a fresh connection.
+
+    Attributes:
+        unsaved: Why the models that the last `load` rebuilt are in memory only, if they are.
+    """
 
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path = path
+        self.unsaved: str | None = None
         self._models: dict[str, KnownObject] = {}  # by edition
+        self._unlearnable: dict[str, str] = {}  # causes, by edition
         open_database(path, LIBRARY_SCHEMA, create=create).close()
 
     def revision(self) -> int:
@@ -108,13 +116,25 @@ class LibraryFile:
             )
             return {row[0]: Entry(*row) for row in rows}
 
-    def load(self) -> Library:
-        return self.load_with_revision()[0]
+    def outdated(self) -> list[Entry]:
+        """The objects that an older release learned, and that `load` has yet to learn again."""
+        from beliefscan.compute.recognition import MODEL_VERSION
 
-    def load_with_revision(self) -> tuple[Library, int]:
-        """One consistent state. Models that have not changed since the last call are reused."""
+        older = (entry for entry in self.entries().values() if entry.model_version < MODEL_VERSION)
+        return [entry for entry in older if entry.edition not in self._models]
+
+    def load(self, progress: Progress | None = None) -> Library:
+        return self.load_with_revision(progress)[0]
+
+    def load_with_revision(self, progress: Progress | None = None) -> tuple[Library, int]:
+        """One consistent state. Models that have not changed since the last call are reused.
+
+        Outdated models are first learned again, with `progress`. Each is saved as it is made, so
+        an interruption costs only the one in hand.
+        """
         from beliefscan.compute.recognition import Library
 
+        self._rebuild_outdated(progress or (lambda done, total: None))
         with self._reading() as database:
             revision = _revision(database)
             rows = database.execute("SELECT name, edition FROM objects ORDER BY name").fetchall()
@@ -191,6 +211,50 @@ class LibraryFile:
         ):
             yield database
             database.execute("UPDATE library SET revision = revision + 1")
+
+    def _rebuild_outdated(self, progress: Progress) -> None:
+        from beliefscan.compute.recognition import learn_object
+
+        self.unsaved, outdated = None, self.outdated()
+        for done, entry in enumerate(outdated):
+            if entry.edition in self._unlearnable:
+                continue
+            source, report = self.source(entry.name), part_of(progress, done, len(outdated))
+            try:
+                known = learn_object(
+                    entry.name,
+                    source,
+                    tolerance=entry.tolerance,
+                    label=entry.label,
+                    progress=report,
+                )
+            except InputError as error:
+                self._unlearnable[entry.edition] = str(error)
+                continue
+            self._models[entry.edition] = known
+            if self.unsaved is None:
+                self._save_model(known, entry.edition)
+        # Leaving it out would let a similar object take its parts' name.
+        for entry in outdated:
+            if cause := self._unlearnable.get(entry.edition):
+                raise InputError(
+                    f"This release cannot learn {entry.name!r} from what {self.path} holds: "
+                    f"{cause} Teach it again with --replace, or remove it."
+                )
+
+    def _save_model(self, known: KnownObject, edition: str) -> None:
+        from beliefscan.compute.recognition import MODEL_VERSION
+
+        model = pack_arrays(known.to_arrays())
+        try:
+            with self._writing() as database:
+                database.execute(
+                    "UPDATE objects SET model_version = ?, checksum = ?, model = ?"
+                    " WHERE edition = ?",
+                    [MODEL_VERSION, zlib.crc32(model), model, edition],
+                )
+        except StorageError as error:
+            self.unsaved = str(error)
 
     def _model(self, database: sqlite3.Connection, name: str) -> KnownObject:
         from beliefscan.compute.recognition import MODEL_VERSION, KnownObject

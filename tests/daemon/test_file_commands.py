@@ -198,7 +198,7 @@ def test_library_upkeep():
     assert len(trimesh.load("lemon.ply").vertices) > 1000
 
     with closing(sqlite3.connect("state/library.db")) as database, database:
-        database.execute("UPDATE objects SET model_version = 0")
+        database.execute("UPDATE objects SET checksum = 0")
     assert "library rebuild" in run("recognize test/lemon", status=2).stderr
     run("library rebuild")
     assert run_json("recognize test/lemon")[-1]["object"] == "lemon"

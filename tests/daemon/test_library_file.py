@@ -80,7 +80,7 @@ def test_of_two_writers_that_extend_one_object_one_is_told(file, lessons):
     ("change", "cause"),
     [
         ("UPDATE objects SET model = zeroblob(length(model))", "damaged.*rebuild"),
-        ("UPDATE objects SET model_version = model_version - 1", "older.*rebuild"),
+        ("UPDATE objects SET model_version = model_version + 1", "newer.*rebuild"),
         ("PRAGMA user_version = 99", "newer release"),
         ("PRAGMA application_id = 7", "not a beliefscan library"),
     ],

@@ -28,6 +28,7 @@ from beliefscan.daemon.cli.files.library import (
     label_option,
     library_options,
     tolerance_option,
+    up_to_date,
 )
 from beliefscan.daemon.cli.options import json_option
 from beliefscan.daemon.cli.output import note, progress_bar
@@ -165,7 +166,7 @@ def _review(file: LibraryFile, names: list[str], origins: dict[bytes, Path], as_
     """Report on each new object once all are in, since any two may look alike."""
     from beliefscan.compute.recognition import review
 
-    library, entries = file.load(), file.entries()
+    library, entries = up_to_date(file), file.entries()
     for name in names:
         source, scans = file.source(name), entries[name].scans
         warnings = review(library[name], source, library, lambda s: origins.get(fingerprint(s)))

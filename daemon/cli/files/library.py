@@ -55,8 +55,20 @@ def library_options(command: Command) -> Command:
     return with_library
 
 
+def up_to_date(file: LibraryFile) -> Library:
+    """Load a library, telling the user if it must first be rebuilt."""
+    if not (outdated := file.outdated()):
+        return file.load()
+    note(f"Rebuilding {counted(len(outdated), 'object')} that an older release learned.")
+    with progress_bar("rebuilding the library") as report:
+        library = file.load(report)
+    if file.unsaved:
+        note(f"Warning: the new models are not saved, and will be made again. {file.unsaved}")
+    return library
+
+
 def loaded(path: Path) -> Library:
-    library = LibraryFile(path).load()
+    library = up_to_date(LibraryFile(path))
     if not library.names:
         raise InputError(f"{path} holds no objects. Teach it one with `beliefscan learn`.")
     return library

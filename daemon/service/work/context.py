@@ -16,6 +16,7 @@ from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.bus.publisher import Publisher
 from beliefscan.daemon.config import Config
 from beliefscan.daemon.service.devices import Devices
+from beliefscan.daemon.service.notify import notify
 from beliefscan.daemon.service.status import StatusBoard
 from beliefscan.daemon.storage.journal import Journal
 from beliefscan.daemon.storage.library import LibraryFile
@@ -26,7 +27,14 @@ from beliefscan.protocol.replies import RefusedError
 T = TypeVar("T")
 Rays = Floats | SparseRaster  # (N, 4) stage positions, or those that the raster comes to want
 
+WORKER_PATIENCE = 300.0  # seconds that one step of learning may take
+
 log = structlog.get_logger()
+
+
+class ClosingError(RefusedError):
+    def __init__(self) -> None:
+        super().__init__("interrupted", "The daemon is shutting down.")
 
 
 @dataclass
@@ -38,6 +46,7 @@ class WorkerContext:
     library_file: LibraryFile
     hardware: Devices | None
     background: Background | None
+    beat: Callable[[], None]  # the worker's pulse
     library: Library = field(default_factory=lambda: Library([]))
     _library_mark: tuple[int, ...] = ()
 
@@ -90,11 +99,22 @@ class WorkerContext:
         # A file that was copied from another rig may have the same revision as ours had.
         mark = (self.library_file.revision(), self.library_file.path.stat().st_ctime_ns)
         if mark != self._library_mark:
-            self.library, revision = self.library_file.load_with_revision()
+            with self.board.progress_of("rebuilding the library", self.keep_going) as report:
+                self.library, revision = self.library_file.load_with_revision(report)
+            if cause := self.library_file.unsaved:
+                log.warning("the rebuilt models are not saved", cause=cause)
             self._library_mark = mark
             self.board.objects, self.board.library_revision = len(self.library.names), revision
             log.info("library loaded", objects=self.board.objects, revision=revision)
             self.board.publish()
+
+    def keep_going(self) -> None:
+        """Call often in long work that no client owns. Raises if the daemon is ending."""
+        if self.board.machine.state == "closing":
+            raise ClosingError
+        self.beat()
+        if self.board.machine.state == "starting":
+            notify(EXTEND_TIMEOUT_USEC=round(WORKER_PATIENCE * 1e6))
 
     def trim_journal(self) -> None:
         self.board.journal_bytes = self.journal.prune(self.config.journal.limit)

@@ -13,25 +13,16 @@ from beliefscan.compute.recognition import learn_object
 from beliefscan.compute.simulation import DEMO_OBJECTS, training_scans
 from beliefscan.daemon.operations import messages
 from beliefscan.daemon.service.notify import notify
-from beliefscan.daemon.service.work.context import WorkerContext
+from beliefscan.daemon.service.work.context import ClosingError, WorkerContext
 from beliefscan.drivers.faults import DeviceError, StoppedError
 from beliefscan.drivers.rig import Rig
 
 log = structlog.get_logger()
 
 
-class ClosingError(Exception):
-    """The daemon was told to end before it was ready."""
-
-
 def start_up(context: WorkerContext, simulated: bool) -> None:
     """Raises what makes the daemon useless. A missing device only leaves it in `fault`."""
-    board = context.board
-
-    def check() -> None:
-        if board.machine.state == "closing":
-            raise ClosingError
-
+    board, check = context.board, context.keep_going
     if context.hardware:
         _connect(context, home=simulated)  # first, since it turns off a laser that was left on
     close_interrupted_runs(context)

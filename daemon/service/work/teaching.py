@@ -35,8 +35,13 @@ def teach(context: WorkerContext, command: commands.Teach, lease: Lease) -> list
         tolerance = lesson.tolerance or DEFAULT_TOLERANCE
         exploration = Exploration(context, lesson.name, tolerance, lease)
         scans = exploration.scans()
+
+    def check() -> None:
+        lease.check()
+        context.beat()
+
     taught: Taught | None
-    with context.board.progress_of("learning", lease.check) as report:
+    with context.board.progress_of("learning", check) as report:
         if command.underside:
             taught = lesson.learn_underside(scans, context.instrument.model.envelope, report)
         else:

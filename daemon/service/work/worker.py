@@ -8,7 +8,7 @@ import structlog
 from beliefscan.compute.errors import InputError
 from beliefscan.daemon.bus.refusals import FAULTS, as_refusal
 from beliefscan.daemon.service.jobs import Job, JobQueue
-from beliefscan.daemon.service.work.context import WorkerContext
+from beliefscan.daemon.service.work.context import ClosingError, WorkerContext
 from beliefscan.daemon.service.work.handlers import Handlers
 from beliefscan.daemon.storage.database import StorageError
 from beliefscan.protocol.events import Done, ErrorCode, Failed, Reason
@@ -94,6 +94,8 @@ class Worker:
         trouble = ""
         try:
             self._context.refresh_library()
+        except ClosingError:
+            return
         except (InputError, StorageError) as error:  # the next run will be refused for it
             if (trouble := str(error)) != self._library_trouble:
                 log.warning("cannot read the library", cause=trouble)
