@@ -2,23 +2,26 @@
 
 Numba keeps a cached kernel when a callee in another file changes. Each module's cache folder is
 therefore named by a digest of its source and of all that it imports from this package.
+
+Kernels are compiled even under NUMBA_DISABLE_JIT, since `lanes` exists only as machine code. The
+variable still holds for everybody else's functions.
 """
 
-import hashlib
 import os
-import re
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
+
+from beliefscan.compute.simd.sources import source_digest
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _PACKAGE = Path(__file__).parents[1]
-_IMPORT = re.compile(r"^from beliefscan\.compute\.([\w.]+) import", re.MULTILINE)
 _USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "beliefscan").expanduser()
 
 # NaN and infinity keep their meaning: `nnan` and `ninf` are left out.
@@ -32,13 +35,9 @@ _OPTIONS = {
 
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile a function that Python calls, and cache it on disk."""
-    configured = numba.config.CACHE_DIR
-    digest = _digest(Path(function.__code__.co_filename))
-    numba.config.CACHE_DIR = str(Path(configured or _USER_CACHE, digest))
-    try:
-        return cast(Callable[Arguments, Result], numba.njit(cache=True, **_OPTIONS)(function))
-    finally:
-        numba.config.CACHE_DIR = configured
+    digest = source_digest(Path(function.__code__.co_filename), _PACKAGE)
+    with _configured(CACHE_DIR=str(Path(numba.config.CACHE_DIR or _USER_CACHE, digest))):
+        return cast(Callable[Arguments, Result], _dispatcher(function, cache=True))
 
 
 def helper(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -52,16 +51,27 @@ def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
 
 
 def _callee(function: object, inline: bool) -> object:
-    callee = numba.njit(no_cpython_wrapper=True, forceinline=inline, **_OPTIONS)(function)
+    callee = _dispatcher(function, no_cpython_wrapper=True, forceinline=inline)
     # Numba would compile the function again for every different constant passed to it.
     resolve, widen = callee.get_call_template, numba.types.unliteral
     callee.get_call_template = lambda given, named: resolve(tuple(map(widen, given)), named)
     return callee
 
 
-@cache
-def _digest(module: Path) -> str:
-    source = module.read_text(encoding="utf-8")
-    imported = [_PACKAGE / f"{name.replace('.', '/')}.py" for name in _IMPORT.findall(source)]
-    digests = [_digest(path) for path in imported if path.is_file()]
-    return hashlib.sha256("".join([source, *digests]).encode()).hexdigest()[:16]
+def _dispatcher(function: object, **options: bool) -> Any:
+    with _configured(DISABLE_JIT=False):
+        dispatcher = numba.njit(**options, **_OPTIONS)(function)
+    # Numba's own overloads consult the setting again while they are being compiled.
+    dispatcher.compile = _configured(DISABLE_JIT=False)(dispatcher.compile)
+    return dispatcher
+
+
+@contextmanager
+def _configured(**settings: object) -> Iterator[None]:
+    with global_compiler_lock:
+        before = {name: getattr(numba.config, name) for name in settings}
+        vars(numba.config).update(settings)
+        try:
+            yield
+        finally:
+            vars(numba.config).update(before)
