@@ -3,7 +3,7 @@
 import structlog
 
 from beliefscan.compute.errors import InputError
-from beliefscan.daemon.storage.database import DamagedFileError, StorageError
+from beliefscan.daemon.storage.database import DamagedFileError, LockedError, StorageError
 from beliefscan.daemon.storage.journal import PrunedError
 from beliefscan.drivers.faults import DeviceError, StoppedError
 from beliefscan.protocol.replies import RefusedError
@@ -21,6 +21,8 @@ def as_refusal(error: Exception) -> RefusedError:
         return RefusedError("fault", str(error))
     if isinstance(error, StoppedError):
         return RefusedError("stopped", str(error))
+    if isinstance(error, LockedError):
+        return RefusedError("busy", str(error))
     if isinstance(error, PrunedError):
         return RefusedError("expired", str(error))
     if isinstance(error, InputError):

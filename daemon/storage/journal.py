@@ -34,7 +34,6 @@ JOURNAL_SCHEMA = Schema(
     kind="journal",
     maker="beliefscan run",
     application_id=int.from_bytes(b"BSjr"),
-    version=1,
     journal_mode="WAL",
     tables="""
         CREATE TABLE rig (simulated INTEGER NOT NULL);

@@ -43,7 +43,6 @@ LIBRARY_SCHEMA = Schema(
     kind="library",
     maker="beliefscan learn",
     application_id=0x42534C42,
-    version=1,
     journal_mode="DELETE",
     tables="""
         CREATE TABLE library (revision INTEGER NOT NULL);

@@ -138,7 +138,6 @@ class _Teacher:
     def teach(self, name: str, source: Mesh | Specimens, progress: Progress) -> str | None:
         """The name that the object is stored under; None if the library had all of this."""
         name = clean_name(name)
-        self.library_path.parent.mkdir(parents=True, exist_ok=True)
         lesson = Lesson(LibraryFile(self.library_path, create=True), name, **self.terms)
         if lesson.learn(source, progress) is None:
             note(f"{name} was learned from this already. Pass --replace to do it again.")

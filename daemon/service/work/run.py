@@ -18,12 +18,12 @@ from beliefscan.daemon.operations import messages
 from beliefscan.daemon.operations.replay import replayed
 from beliefscan.daemon.service.state import Lease
 from beliefscan.daemon.service.work.context import Rays, WorkerContext
-from beliefscan.daemon.service.work.submitted import check_extension, placement_pose
+from beliefscan.daemon.service.work.submitted import check_extension, count_rays, placement_pose
 from beliefscan.daemon.storage.arrays import scan_to_blob
 from beliefscan.daemon.storage.journal import Conditions
 from beliefscan.protocol import commands, events
 
-MOST_POINTS = 15_000_000  # of all its views; each takes 32 bytes for as long as the run is open
+MOST_RAYS = 15_000_000  # of all its views, hit or not; they are held for as long as the run is open
 MOVED = (
     "Reference rays disagree with the scans: the part moved, or a motor jammed or lost steps. "
     "Run `beliefscan home` and scan again; if it recurs, try `beliefscan calibrate --check`."
@@ -65,6 +65,7 @@ class Run:
         self.advice: events.Advice | None = None
         self._tag = options.tag
         self._has_measured = False
+        self._rays = 0
         self._robot = placement_pose(context.config.robot)
         self._conditions = Conditions(
             version=context.board.version,
@@ -108,8 +109,9 @@ class Run:
         """Begin a view with the scan, or extend the open one."""
         if self.evidence.views >= commands.MAX_VIEWS:
             raise InputError(f"A run takes at most {commands.MAX_VIEWS} views. Finish this one.")
-        if sum(view.place.points for view in self.evidence.seen if view.place) > MOST_POINTS:
-            raise InputError(f"This run holds over {MOST_POINTS} points already. Finish it.")
+        rays = self._rays + count_rays(scan)
+        if rays > MOST_RAYS:
+            raise InputError(f"A run takes at most {MOST_RAYS:,} rays. Finish this one.")
         timings = {"scan": rig_seconds, "recognize": 0.0}
         if earlier := self.open_view:
             check_extension(earlier.scan, scan)
@@ -122,7 +124,7 @@ class Run:
         )
         evidence = recognition.accumulate(self.evidence, view)
         timings["recognize"] += time.perf_counter() - began
-        self.open_view = OpenView(scan, evidence, position, timings)
+        self.open_view, self._rays = OpenView(scan, evidence, position, timings), rays
 
     def preview(self) -> tuple[events.View, events.Votes]:
         """What closing the open view would publish."""

@@ -56,10 +56,13 @@ def placement_pose(placement: Placement | None) -> Pose | None:
     return Pose(np.array(placement.rotation, float), np.array(placement.translation, float))
 
 
+def count_rays(scan: Scan) -> int:
+    return sum(len(rays) for rays in (scan.points, scan.clear, scan.invalid) if rays is not None)
+
+
 def check_extension(earlier: Scan, more: Scan) -> None:
     """Refuse to extend a view without end, or with rays from another place."""
-    kinds = (earlier.points, earlier.clear, earlier.invalid)
-    if sum(len(rays) for rays in kinds if rays is not None) > MOST_POINTS:
+    if count_rays(earlier) > MOST_POINTS:
         raise InputError(f"This view has over {MOST_POINTS} rays already. Begin another.")
     for first, second in zip(_viewpoint(earlier), _viewpoint(more), strict=True):
         if first is None or second is None:

@@ -10,7 +10,7 @@ from beliefscan.daemon.bus.refusals import FAULTS, as_refusal
 from beliefscan.daemon.service.jobs import Job, JobQueue
 from beliefscan.daemon.service.work.context import ClosingError, WorkerContext
 from beliefscan.daemon.service.work.handlers import Handlers
-from beliefscan.daemon.storage.database import StorageError
+from beliefscan.daemon.storage.database import LockedError, StorageError
 from beliefscan.protocol.events import Done, ErrorCode, Failed, Reason
 
 TIDY_INTERVAL = 1.0
@@ -87,7 +87,7 @@ class Worker:
         try:
             if run and run.verdict is None:
                 run.abandon(_REASONS.get(code, "fault"), message)
-        except FAULTS as error:
+        except (*FAULTS, LockedError) as error:
             self._context.board.fault(error)  # a reset, or the next start, closes the run
 
     def _watch_library(self) -> None:
@@ -96,7 +96,7 @@ class Worker:
             self._context.refresh_library()
         except ClosingError:
             return
-        except (InputError, StorageError) as error:  # the next run will be refused for it
+        except (InputError, StorageError, LockedError) as error:  # the next run will be told
             if (trouble := str(error)) != self._library_trouble:
                 log.warning("cannot read the library", cause=trouble)
         self._library_trouble = trouble
@@ -105,5 +105,7 @@ class Worker:
         """A journal far over its limit, as after that was lowered, comes down step by step."""
         try:
             self._context.trim_journal()
+        except LockedError:
+            pass
         except FAULTS as error:
             self._context.board.fault(error)
