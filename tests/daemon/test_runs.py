@@ -89,10 +89,14 @@ def test_rays_from_another_placement_do_not_extend_a_view(client):
     assert client.submit(cloud, to_table=here).view.points == 2 * first.view.points
 
 
-def test_a_run_cannot_fill_the_memory(client, monkeypatch):
-    monkeypatch.setattr("beliefscan.daemon.service.work.run.MOST_POINTS", 50)
-    with pytest.raises(RefusedError, match="over 50 points"):
-        submit_run(client, "lemon")
+@pytest.mark.parametrize("kind", ["clear", "invalid"])
+def test_a_run_cannot_fill_the_memory_even_with_rays_that_hit_nothing(client, monkeypatch, kind):
+    monkeypatch.setattr("beliefscan.daemon.service.work.run.MOST_RAYS", 900)
+    ends = np.random.default_rng(0).uniform(-50, 50, (500, 3))
+    client.start()
+    client.submit(ends[:5], origin=[0, 0, 200], **{kind: ends})
+    with pytest.raises(RefusedError, match="at most 900 rays"):
+        client.submit(ends[:5], origin=[0, 0, 200], **{kind: ends})
     assert client.finish().views == 1
 
 
