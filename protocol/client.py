@@ -40,6 +40,7 @@ class Client:
         topics: What `events` and `follow` yield; "cloud", "done" and "failed" may be added.
         after: The `cursor` of the last event that an earlier client dealt with, to go on from
             there. By default events start now.
+        boot: That event's `boot`, by which any other journal than that event's is noticed.
         wait: Seconds to wait for a daemon that is not up yet.
         timeout: Seconds to wait for each reply.
 
@@ -54,6 +55,7 @@ class Client:
         *,
         topics: Iterable[str] = USUAL_TOPICS,
         after: int | None = None,
+        boot: str = "",
         wait: float = 0.0,
         timeout: float = 5.0,
     ) -> None:
@@ -69,13 +71,13 @@ class Client:
             stack.callback(self._channel.close)
             start = self._greet(wait)
             wanted = self._topics | {f"{topic}/" for topic in _NEEDED_TOPICS}
-            if after is not None and not 0 <= after <= start.cursor:
+            if after is not None and (after < 0 or (after > start.cursor and not boot)):
                 message = f"The daemon's journal ends at cursor {start.cursor}, not at {after}."
                 raise RefusedError("expired", message)
             self._subscription = Subscription(self._endpoint, self._channel, wanted, start)
             stack.callback(self._subscription.close)
             if after is not None:
-                self._subscription.cursor = after
+                self._subscription.cursor, self._subscription.boot = after, boot
                 self._subscription.expect(start)
             self._sockets = stack.pop_all()
 
@@ -83,7 +85,8 @@ class Client:
         """Yield events, for `timeout` seconds or for ever, through any restart of the daemon.
 
         Each view, votes and verdict comes once and in order, however slowly they are read. If
-        some were pruned first, this raises RefusedError("expired"); call it again to go on.
+        some were pruned first, or the journal was restored, this raises RefusedError("expired");
+        call it again to go on.
         """
         deadline = None if timeout is None else time.monotonic() + timeout
         while event := self._subscription.next(deadline and max(0, deadline - time.monotonic())):
@@ -92,14 +95,21 @@ class Client:
 
     def request(self, command: commands.Command) -> Reply:
         """Send a command and return as soon as it is accepted. The reply's `id` is its id."""
-        if isinstance(command, commands.Work):
-            if time.monotonic() - self._heard_at > PING_INTERVAL:
-                self.status()
-            now = self._status.time + time.monotonic() - self._heard_at  # by the daemon's clock
-            lifetime = min(self._timeout, commands.MAX_LIFETIME / 2)
-            command = replace(command, boot=self._status.boot, expires=now + lifetime)
-            self._keep_pinging()
-        return self._channel.request(command)
+        if not isinstance(command, commands.Work):
+            return self._channel.request(command)
+        if time.monotonic() - self._heard_at > PING_INTERVAL:
+            self.status()
+        self._keep_pinging()
+        command = replace(command, boot=self._status.boot)
+        lifetime, offset = min(self._timeout, commands.MAX_LIFETIME / 2), self._clock_offset()
+        try:
+            return self._send_expiring(command, lifetime)
+        except RefusedError as refusal:
+            if refusal.code not in ("expired", "invalid") or self.status().boot != command.boot:
+                raise
+            if abs(self._clock_offset() - offset) < lifetime / 2:
+                raise
+        return self._send_expiring(command, lifetime)  # it was not late: the daemon's clock was set
 
     def call(self, command: commands.Work) -> Done:
         """Send a command and wait for its work to end. Events meanwhile are kept for `events`."""
@@ -189,6 +199,14 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _clock_offset(self) -> float:
+        """From our monotonic clock to the daemon's Unix time."""
+        return self._status.time - self._heard_at
+
+    def _send_expiring(self, command: commands.Command, lifetime: float) -> Reply:
+        expires = time.monotonic() + self._clock_offset() + lifetime
+        return self._channel.request(replace(command, expires=expires))
 
     def _greet(self, wait: float) -> Status:
         deadline = time.monotonic() + wait

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from beliefscan.protocol.events import VERSION
+from beliefscan.protocol.events import VERSION, Reason
 
 MAX_COMMAND_BYTES = 32 * 2**20  # 2.7 million points
 MAX_VIEWS = 1000  # in one run
@@ -21,6 +21,7 @@ Number = Annotated[float, Meta(ge=-1e9, le=1e9)]
 Length = Annotated[float, Meta(gt=0, le=1e6)]
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
+UnixTime = Annotated[float, Meta(ge=0, le=1e11)]  # which refuses milliseconds
 Triple = tuple[Number, Number, Number]
 Priors = Annotated[dict[Name, Annotated[float, Meta(ge=0, le=1e9)]], Meta(max_length=100_000)]
 Method = Literal["default", "thesis"]
@@ -96,7 +97,10 @@ class Snapshot(Query, frozen=True, kw_only=True, tag="snapshot"):
 
 
 class Fetch(Query, frozen=True, kw_only=True, tag="fetch"):
-    """Get the next batch of views, votes and verdicts after a cursor."""
+    """Get the next batch of views, votes and verdicts after a cursor.
+
+    With the `boot` in which that cursor was heard, a restored or replaced journal is noticed.
+    """
 
     after: Count
 
@@ -112,11 +116,32 @@ class ListObjects(Query, frozen=True, kw_only=True, tag="list_objects"):
     """List the library."""
 
 
-class ListRuns(Query, frozen=True, kw_only=True, tag="list_runs"):
+class RunFilter(Query, frozen=True, kw_only=True):
+    """Chooses the runs that meet all that is given.
+
+    Attributes:
+        since: Unix time at or after which they began.
+        until: Unix time before which they began.
+        reasons: Any of these ended them.
+    """
+
+    since: UnixTime | None = None
+    until: UnixTime | None = None
+    tag: Name | None = None
+    tag_prefix: Name | None = None
+    object: Name | None = None
+    reasons: Annotated[tuple[Reason, ...], Meta(max_length=100)] = ()
+
+
+class ListRuns(RunFilter, frozen=True, kw_only=True, tag="list_runs"):
     """List past runs, newest first."""
 
     before: Count | None = None
     limit: Annotated[int, Meta(ge=1, le=1000)] = 50
+
+
+class SummarizeRuns(RunFilter, frozen=True, kw_only=True, tag="summarize_runs"):
+    """Count past runs by how they ended, with their cycle times: a shift's summary."""
 
 
 class GetCloud(Query, frozen=True, kw_only=True, tag="get_cloud"):
@@ -244,7 +269,7 @@ class Forget(Command, frozen=True, kw_only=True, tag="forget"):
     name: Name
 
 
-AnyQuery = Ping | Snapshot | Fetch | Outcome | ListObjects | ListRuns | GetCloud
+AnyQuery = Ping | Snapshot | Fetch | Outcome | ListObjects | ListRuns | SummarizeRuns | GetCloud
 RunStep = Scan | Submit | SetPriors | Finish
 Work = Reset | Home | Move | Range | Identify | Survey | Start | RunStep | Teach | Classify | Forget
 AnyCommand = AnyQuery | Stop | Cancel | Work

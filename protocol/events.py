@@ -238,6 +238,7 @@ class Status(Event, frozen=True, kw_only=True, tag="status"):
     library_revision: int = 0
     journal_bytes: int = 0
     journal_limit: int = 0
+    journal_warning: str | None = None
     counters: dict[str, int] = {}
     version: str = ""
 

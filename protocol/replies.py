@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from beliefscan.protocol.events import AnyEvent, ErrorCode, Reason, Status
+from beliefscan.protocol.events import AnyEvent, ErrorCode, ObjectPose, Reason, Status
 
 
 class RefusedError(Exception):
@@ -35,6 +35,39 @@ class RunSummary(Struct, frozen=True):
     confidence: float | None
     tag: str | None
     library_revision: int
+    seconds: float | None = None  # from its start to its verdict
+    detail: str | None = None
+    pose: ObjectPose | None = None
+
+
+class CycleTimes(Struct, frozen=True):
+    """Seconds from start to verdict, of runs that were not cut short."""
+
+    mean: float
+    median: float
+    p95: float
+    longest: float
+
+
+class RunTotals(Struct, frozen=True):
+    """A summary of runs. Each count lists the commonest first.
+
+    Attributes:
+        first: Unix time at which the earliest began; `last` is the latest's.
+        reasons: Of all that have ended.
+        objects: Those that were identified.
+        rejects: The reasons for which something on the table got no name.
+        faults: The commonest messages of runs that ended as `fault` or `moved`.
+    """
+
+    runs: int
+    first: float | None
+    last: float | None
+    reasons: dict[str, int]
+    objects: dict[str, int]
+    rejects: dict[str, int]
+    faults: dict[str, int]
+    seconds: CycleTimes | None
 
 
 class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -49,3 +82,4 @@ class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     events: list[AnyEvent] = []
     objects: list[ObjectSummary] = []
     runs: list[RunSummary] = []
+    totals: RunTotals | None = None

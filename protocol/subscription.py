@@ -20,13 +20,17 @@ class Subscription:
 
     Every event tells how far the journal has come. One that is ahead of what has been handed out
     is held back until the events between have been fetched. Other topics are never made up for.
+
+    Attributes:
+        boot: In which `cursor` was heard, or empty if that is not known. By it the daemon tells
+            whether its journal still has that history.
     """
 
     def __init__(
         self, endpoint: Endpoint, channel: CommandChannel, topics: Iterable[str], start: Status
     ) -> None:
         self.cursor = start.cursor
-        self._boot = start.boot
+        self.boot = start.boot
         self._channel = channel
         self._fetched: deque[AnyEvent] = deque()
         self._held: AnyEvent | None = None
@@ -55,6 +59,8 @@ class Subscription:
                 continue
             else:
                 event, self._held = self._held, None
+                if isinstance(event, Journaled) and event.boot != self.boot:
+                    continue  # from a daemon that has gone: it is fetched, if the journal has it
             if not isinstance(event, Journaled):
                 return event
             if event.cursor == self.cursor + 1:
@@ -69,27 +75,30 @@ class Subscription:
         self._socket.close()
 
     def _is_ahead(self, event: AnyEvent) -> bool:
-        if event.boot != self._boot:
+        if event.boot != self.boot:
             with contextlib.suppress(NoDaemonError):
-                self._notice_restart(event)
+                self._follow_restart()
         return event.cursor - isinstance(event, Journaled) > self.cursor
 
-    def _notice_restart(self, event: AnyEvent) -> None:
+    def _follow_restart(self) -> None:
         present = self._channel.request(Ping()).status
-        self._boot = event.boot
-        if present and present.cursor < self.cursor:
-            self.cursor = 0
-            raise RefusedError("expired", "The daemon has restarted with another journal.")
+        if present and present.boot != self.boot:
+            self._fetch()  # for its refusal
+            self.boot = present.boot
 
     def _catch_up(self) -> None:
+        with contextlib.suppress(NoDaemonError):
+            self._fetched.extend(self._fetch())
+        if self._fetched:
+            self.boot = self._fetched[-1].boot
+        else:
+            self._held = None  # the next event, if only a heartbeat, brings us here again
+
+    def _fetch(self) -> list[AnyEvent]:
         try:
-            self._fetched.extend(self._channel.request(Fetch(after=self.cursor)).events)
-        except NoDaemonError:
-            pass
+            return self._channel.request(Fetch(after=self.cursor, boot=self.boot)).events
         except RefusedError as refusal:
             if refusal.resume_after is not None:
-                self.cursor = refusal.resume_after
+                self.cursor, self.boot = refusal.resume_after, ""
             self._held = None
             raise
-        if not self._fetched:
-            self._held = None  # the next event, if only a heartbeat, brings us here again

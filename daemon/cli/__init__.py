@@ -28,9 +28,10 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "inspect": ("files.inspect", "Say how scan and mesh files are read."),
     "fuse": ("files.fuse", "Merge scan files into one cloud."),
     "views": ("files.views", "List a mesh's view classes, and classify images or scans."),
-    "runs": ("runs", "List past runs, or export them."),
+    "runs": ("runs", "List, sum up or export past runs."),
     "replay": ("replay", "List past verdicts that today's library would change."),
     "backup": ("backup", "Copy the library and the journal."),
+    "restore": ("backup", "Bring back a backup."),
     "init": ("init", "Write a starting config for a rig."),
     "doctor": ("doctor", "Check the config, ports and devices."),
     "jog": ("aim", "Move the stages."),
@@ -81,6 +82,8 @@ class LazyGroup(click.Group):
 
 def printable(text: str) -> str:
     """The text without the control characters by which it could steer a terminal."""
+    if text.replace("\n", "").isprintable():
+        return text
     return "".join(c if c.isprintable() or c == "\n" else "\N{REPLACEMENT CHARACTER}" for c in text)
 
 

@@ -117,6 +117,7 @@ def _facts(status: Status) -> dict[str, str | None]:
         "position": position_text(status.position) if status.position else unplaced,
         "library": f"{status.objects} objects, revision {status.library_revision}",
         "journal": f"{status.journal_bytes / 1e6:.1f} of {status.journal_limit / 1e6:g} MB",
+        "warning": status.journal_warning,
         "counters": ", ".join(f"{name} {count}" for name, count in status.counters.items()),
         "version": status.version,
     }

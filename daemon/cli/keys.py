@@ -12,6 +12,7 @@ from beliefscan.daemon.bus.keys import ClientKey, new_key_pair, read_keys, write
 from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import print_json, print_table, say
 from beliefscan.daemon.storage.folder import KEYS_FILE
+from beliefscan.daemon.storage.private import make_private_folder
 
 Port = click.IntRange(1, 65535)
 
@@ -38,7 +39,7 @@ def add(
     """Admit a client, and write the file that it connects with."""
     if not name.replace("-", "").replace("_", "").isalnum():
         raise InputError("A key's name may hold only letters, digits, - and _.")
-    state.mkdir(mode=0o770, parents=True, exist_ok=True)
+    make_private_folder(state)
     keys = read_keys(state / KEYS_FILE)
     out = out or Path(f"{name}.key")
     if name in keys.clients:

@@ -84,10 +84,11 @@ class Service:
         enter(hold(state))
         journal = self.journal = enter(closing(Journal(state / JOURNAL_FILE, create=True)))
         journal.claim_for(simulated=simulated)
-        reader = enter(closing(Journal(state / JOURNAL_FILE)))
         library_file = LibraryFile(state / LIBRARY_FILE, create=True)
         sockets = enter(bind_sockets(state, config.bus))
         numbering = EventNumbering(config.name, simulated, journal.counts())
+        numbering.cursor = journal.begin_boot(numbering.boot)
+        reader = enter(closing(Journal(state / JOURNAL_FILE)))
         publisher = Publisher(sockets.events, numbering, journal)
         if sockets.keys and sockets.keyed_events:
             self._revocation = Revocation(sockets.keys, publisher, sockets.keyed_events)

@@ -45,16 +45,22 @@ class Queries:
         journal, id = self._journal, command.id
         match command:
             case commands.Fetch():
-                return Reply(id=id, ok=True, events=journal.events_after(command.after))
+                missed = journal.events_after(command.after, command.boot)
+                return Reply(id=id, ok=True, events=missed)
             case commands.Snapshot():
                 status = self._board.current()
-                runs = journal.runs(limit=1) if command.run is None else [journal.run(command.run)]
+                if command.run is None:
+                    runs = journal.runs(limit=1, poses=True)
+                else:
+                    runs = [journal.run(command.run)]
                 events = [event for run in runs for event in journal.events_of(run.run)]
                 events = [event for event in events if event.cursor <= status.cursor]
                 return Reply(id=id, ok=True, status=status, runs=runs, events=events)
             case commands.ListRuns():
-                runs = journal.runs(before=command.before, limit=command.limit)
+                runs = journal.runs(command, before=command.before, limit=command.limit, poses=True)
                 return Reply(id=id, ok=True, runs=runs)
+            case commands.SummarizeRuns():
+                return Reply(id=id, ok=True, totals=journal.totals(command))
             case commands.ListObjects():
                 objects = [
                     ObjectSummary(each.name, each.label, each.tolerance, each.learned, each.scans)

@@ -25,6 +25,7 @@ class StatusBoard:
         self.run: int | None = None
         self.progress: Progress | None = None
         self.objects = self.library_revision = self.journal_bytes = 0
+        self.journal_warning: str | None = None
         self.counters = Counter(dict.fromkeys(("runs", "views", "faults", "refused"), 0))
         self._publisher = publisher
         self._devices = devices
@@ -82,6 +83,7 @@ class StatusBoard:
             library_revision=self.library_revision,
             journal_bytes=self.journal_bytes,
             journal_limit=self._journal_limit,
+            journal_warning=self.journal_warning,
             counters=dict(self.counters),
             version=self.version,
         )

@@ -66,7 +66,7 @@ def explained(path: Path) -> Iterator[None]:
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             raise DamagedFileError(
                 f"{path} is damaged or is not a beliefscan file ({error}). It was left as it is: "
-                "restore a backup, or move it aside to start afresh."
+                "use `beliefscan restore` with a backup, or move it aside to start afresh."
             ) from error
         if code == sqlite3.SQLITE_BUSY:
             message = f"Another program has locked {path}. Try again when it has finished."
@@ -125,6 +125,13 @@ def log_of(path: Path) -> Path:
     return Path(f"{path.resolve()}-wal")
 
 
+def log_size(path: Path) -> int:
+    try:
+        return log_of(path).stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
 def stored_format(connection: sqlite3.Connection, path: Path, schema: Schema) -> int:
     """Refuses a file of another kind, or from a newer release."""
     if pragma(connection, "application_id") != schema.application_id:
@@ -135,6 +142,25 @@ def stored_format(connection: sqlite3.Connection, path: Path, schema: Schema) ->
             f"reads {schema.version}). It was left as it is: upgrade beliefscan to use it."
         )
     return version
+
+
+def is_sound(path: Path, schema: Schema) -> bool:
+    """Whether its structure holds, with any log that lies beside it. Reads it all; writes none."""
+    try:
+        with explained(path), closing(connect(path, schema, read_only=True)) as connection:
+            return connection.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
+    except DamagedFileError:
+        return False
+
+
+def is_locked(path: Path) -> bool:
+    """Whether another program keeps readers out just now. Does not wait."""
+    try:
+        with explained(path):
+            _connect(f"{path.absolute().as_uri()}?mode=ro", wait=0).close()
+    except (LockedError, StorageError, DamagedFileError) as error:
+        return isinstance(error, LockedError)
+    return False
 
 
 @contextmanager
@@ -190,9 +216,10 @@ def pragma(connection: sqlite3.Connection, name: str) -> int:
     return int(connection.execute(f"PRAGMA {name}").fetchone()[0])
 
 
-def _connect(uri: str) -> sqlite3.Connection:
+def _connect(uri: str, wait: float | None = None) -> sqlite3.Connection:
+    timeout = LOCK_WAIT if wait is None else wait
     connection = sqlite3.connect(
-        uri, uri=True, timeout=LOCK_WAIT, isolation_level=None, check_same_thread=False
+        uri, uri=True, timeout=timeout, isolation_level=None, check_same_thread=False
     )
     try:
         # With a rollback journal, FULL can lose the last commit in a power cut.

@@ -7,7 +7,7 @@ months old views would leave no room for any.
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,46 +16,36 @@ from typing import Any
 import msgspec
 
 from beliefscan.compute.errors import InputError
+from beliefscan.daemon.storage import history
 from beliefscan.daemon.storage.database import (
     DamagedFileError,
-    Schema,
+    LockedError,
     StorageError,
     explained,
+    is_sound,
+    log_of,
+    log_size,
     open_database,
     pragma,
     transaction,
 )
+from beliefscan.daemon.storage.journal_format import JOURNAL_SCHEMA, VERDICT_BODY
+from beliefscan.daemon.storage.run_search import condition_of, totals_of
 from beliefscan.protocol import codec
-from beliefscan.protocol.commands import Method
+from beliefscan.protocol.commands import Method, RunFilter
 from beliefscan.protocol.events import AnyEvent, Journaled, Verdict, View, Votes
-from beliefscan.protocol.replies import RefusedError, RunSummary
+from beliefscan.protocol.replies import RunSummary, RunTotals
+from beliefscan.protocol.state_folders import is_served
 
-JOURNAL_SCHEMA = Schema(
-    kind="journal",
-    maker="beliefscan run",
-    application_id=int.from_bytes(b"BSjr"),
-    journal_mode="WAL",
-    tables="""
-        CREATE TABLE rig (simulated INTEGER NOT NULL);
-        CREATE TABLE runs (
-            run INTEGER PRIMARY KEY, started REAL NOT NULL, views INTEGER NOT NULL DEFAULT 0,
-            object TEXT, reason TEXT, confidence REAL, tag TEXT,
-            library_revision INTEGER NOT NULL, conditions TEXT NOT NULL);
-        CREATE INDEX open_runs ON runs (run) WHERE reason IS NULL;
-        CREATE TABLE events (
-            cursor INTEGER PRIMARY KEY, run INTEGER NOT NULL, topic TEXT NOT NULL,
-            seq INTEGER NOT NULL, body BLOB NOT NULL);
-        CREATE INDEX events_by_run ON events (run);
-        CREATE TABLE scans (cursor INTEGER PRIMARY KEY, body BLOB NOT NULL)
-    """,
-)
-_SUMMARY = "run, started, views, object, reason, confidence, tag, library_revision"
+_SUMMARY = "run, started, views, object, reason, confidence, tag, library_revision, seconds, detail"
 _FETCH_BATCH = 100
 _PRUNE_BATCH = 16
 _MOST_SLACK = 8e6  # bytes freed beyond need; a run waits while they are
 _MOST_PRUNED = 32e6  # bytes in one transaction; more than the largest view
 _RECENT_SHARE = 0.25
 _WAL_BYTES = 8 * 2**20
+_COMMIT_WAIT = 20.0  # seconds for which a view waits out another program's lock
+_ALL_RUNS = RunFilter()
 
 
 class Conditions(msgspec.Struct, frozen=True):
@@ -83,7 +73,10 @@ class Journal:
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path = path
         self._only_verdicts_to = 0  # a cursor; spares each pruning a walk past all of them
-        self._sql = open_database(path, JOURNAL_SCHEMA, create=create)
+        self._opened: dict[int, float] = {}  # runs, by the monotonic clock
+        self._reached: history.Reached | None = None
+        check_after_crash(path)
+        self._sql = open_database(path, JOURNAL_SCHEMA, create=create, upgrade=create)
         self._query(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
 
     def close(self) -> None:
@@ -101,22 +94,38 @@ class Journal:
                     "Name another folder with --state."
                 )
 
+    def begin_boot(self, boot: str) -> int:
+        """Note that a daemon starts to write. Gives the cursor that it is to go on from."""
+        with transaction(self._sql, self.path):
+            reached = history.add_boot(self._sql, boot, history.reached_beside(self.path))
+        self._reached = reached
+        history.note_reached(self.path, reached)
+        return reached.cursor
+
     def open_run(self, conditions: Conditions, library_revision: int, tag: str | None) -> int:
-        [(run,)] = self._query(
-            "INSERT INTO runs (started, tag, library_revision, conditions) VALUES (?, ?, ?, ?) "
-            "RETURNING run",
-            *(time.time(), tag, library_revision, msgspec.json.encode(conditions).decode()),
-        )
-        return int(run)
+        with transaction(self._sql, self.path):
+            run = history.reached_in(self._sql).joined(self._reached or history.Reached()).run + 1
+            self._query(
+                "INSERT INTO runs (run, started, tag, library_revision, conditions) "
+                "VALUES (?, ?, ?, ?, ?)",
+                *(run, time.time(), tag, library_revision, self._conditions_id(conditions)),
+            )
+        self._opened[run] = time.monotonic()
+        self._note_reached(history.Reached(run=run))
+        return run
 
     def amend_run(self, run: int, conditions: Conditions) -> None:
-        text = msgspec.json.encode(conditions).decode()
-        self._query("UPDATE runs SET conditions = ? WHERE run = ?", text, run)
+        with self._recording():
+            [old] = self._of_run(run, "conditions")
+            new = self._conditions_id(conditions)
+            self._query("UPDATE runs SET conditions = ? WHERE run = ?", new, run)
+            in_use = "SELECT 1 FROM runs WHERE conditions = id ORDER BY run DESC"
+            self._query(f"DELETE FROM conditions WHERE id = ? AND NOT EXISTS ({in_use})", old)
 
     def commit(self, entries: Sequence[Entry]) -> None:
         """Store all of the entries durably, or none."""
         execute = self._sql.execute
-        with transaction(self._sql, self.path):
+        with self._recording():
             for entry in entries:
                 event = entry.event
                 row = (event.cursor, event.run, event.topic(), event.seq, entry.body)
@@ -126,16 +135,23 @@ class Journal:
                 if isinstance(event, View):
                     execute("UPDATE runs SET views = ? WHERE run = ?", (event.view, event.run))
                 elif isinstance(event, Verdict):
-                    execute(
-                        "UPDATE runs SET object = ?, reason = ?, confidence = ? WHERE run = ?",
-                        (event.object, event.reason, event.confidence, event.run),
-                    )
+                    self._close_run(event)
+        self._note_reached(history.Reached(cursor=entries[-1].event.cursor))
 
     def size(self) -> int:
         """Bytes in use. The write-ahead log beside the file adds a few megabytes."""
         with explained(self.path):
             pages = pragma(self._sql, "page_count") - pragma(self._sql, "freelist_count")
             return pages * pragma(self._sql, "page_size")
+
+    def held_log(self) -> int:
+        """The log's bytes if a reader makes it grow, else 0. One that was let go is cut back."""
+        if (size := log_size(self.path)) <= _WAL_BYTES:
+            return 0
+        with self._waiting(0):
+            [(_, pages, copied)] = self._query("PRAGMA wal_checkpoint(TRUNCATE)")
+        with explained(self.path):
+            return size if (pages - copied) * pragma(self._sql, "page_size") > _WAL_BYTES else 0
 
     def prune(self, limit: int) -> int:
         """If over `limit` bytes, take one bounded step toward a little under. Gives the size."""
@@ -152,15 +168,18 @@ class Journal:
             partial(self._drop_events, before=newest),
         ]
         try:
-            with transaction(self._sql, self.path):
-                for drop in drops:
-                    while self.size() > target and drop():
-                        pass
+            with self._waiting(0):
+                with transaction(self._sql, self.path):
+                    for drop in drops:
+                        while self.size() > target and drop():
+                            pass
+                with explained(self.path):
+                    self._sql.executescript("PRAGMA incremental_vacuum")
+        except LockedError:
+            pass  # the next step will do
         except StorageError:
             self._only_verdicts_to = 0  # what was dropped is back
             raise
-        with explained(self.path):
-            self._sql.executescript("PRAGMA incremental_vacuum")
         return self.size()
 
     def counts(self) -> dict[str, int]:
@@ -171,37 +190,61 @@ class Journal:
         rows = self._query(f"SELECT {_SUMMARY} FROM runs WHERE reason IS NULL ORDER BY run")
         return [RunSummary(*row) for row in rows]
 
-    def runs(self, *, before: int | None = None, limit: int | None = None) -> list[RunSummary]:
-        """Newest first."""
-        rows = self._query(
-            f"SELECT {_SUMMARY} FROM runs WHERE run < ? ORDER BY run DESC LIMIT ?",
-            *(2**62 if before is None else before, limit or -1),
+    def runs(
+        self,
+        chosen: RunFilter = _ALL_RUNS,
+        *,
+        before: int | None = None,
+        limit: int | None = None,
+        poses: bool = False,
+    ) -> list[RunSummary]:
+        """Newest first. Their `poses` take longer, since each is read from its verdict."""
+        condition, parameters = condition_of(chosen)
+        verdict = f"iif(object NOT NULL, {VERDICT_BODY}, NULL)" if poses else "NULL"
+        query = (
+            f"SELECT {_SUMMARY}, {verdict} FROM runs WHERE {condition} AND run < ? "
+            "ORDER BY run DESC LIMIT ?"
         )
-        return [RunSummary(*row) for row in rows]
+        parameters += [2**62 if before is None else before, limit or -1]
+        with explained(self.path), closing(self._sql.execute(query, parameters)) as rows:
+            return [self._summary(row) for row in rows]
+
+    def run_numbers(self, chosen: RunFilter, *, limit: int | None = None) -> list[int]:
+        """Newest first."""
+        condition, parameters = condition_of(chosen)
+        query = f"SELECT run FROM runs WHERE {condition} ORDER BY run DESC LIMIT ?"
+        return [run for (run,) in self._query(query, *parameters, limit or -1)]
+
+    def totals(self, chosen: RunFilter = _ALL_RUNS) -> RunTotals:
+        with self._snapshot():
+            return totals_of(self._sql, chosen)
 
     def run(self, run: int) -> RunSummary:
-        return RunSummary(*self._of_run(run, _SUMMARY))
+        return self._summary(self._of_run(run, f"{_SUMMARY}, {VERDICT_BODY}"))
 
     def conditions(self, run: int) -> Conditions:
-        return msgspec.json.decode(self._of_run(run, "conditions")[0], type=Conditions)
+        [text] = self._of_run(run, "(SELECT body FROM conditions WHERE id = runs.conditions)")
+        return msgspec.json.decode(text, type=Conditions)
 
     def events_of(self, run: int) -> list[AnyEvent]:
         rows = self._query("SELECT body FROM events WHERE run = ? ORDER BY cursor", run)
         return [self._decode(body) for (body,) in rows]
 
-    def events_after(self, cursor: int) -> list[AnyEvent]:
-        """The next batch, with none left out. Raises RefusedError where some are not to be had."""
-        rows = self._query(
-            "SELECT cursor, body FROM events WHERE cursor > ? ORDER BY cursor LIMIT ?",
-            *(cursor, _FETCH_BATCH),
-        )
-        if not rows and cursor > (last := self._query("SELECT max(cursor) FROM events")[0][0] or 0):
-            message = f"There is no view, votes or verdict after {last}. Was the journal replaced?"
-            raise RefusedError("expired", message, resume_after=0)
-        if rows and rows[0][0] != cursor + 1:
-            resume = rows[0][0] - 1
-            message = f"Events {cursor + 1} to {resume} have been pruned from the journal."
-            raise RefusedError("expired", message, resume_after=resume)
+    def events_after(self, cursor: int, boot: str = "") -> list[AnyEvent]:
+        """The next batch, with none left out. Raises RefusedError where some are not to be had.
+
+        Args:
+            boot: In which the cursor was heard, to tell whether it was in this journal's history.
+        """
+        with self._snapshot():
+            history.check_cursor(self._sql, cursor, boot)
+            rows = self._query(
+                "SELECT cursor, body FROM events WHERE cursor > ? ORDER BY cursor LIMIT ?",
+                *(cursor, _FETCH_BATCH),
+            )
+            resume = rows[0][0] - 1 if rows else history.last_cursor(self._sql)
+            if resume != cursor:
+                raise history.gap_after(self._sql, cursor, resume)
         in_sequence = (body for n, (at, body) in enumerate(rows, cursor + 1) if at == n)
         return [self._decode(body) for body in in_sequence]
 
@@ -216,6 +259,56 @@ class Journal:
         for (body,) in self._query("SELECT body FROM scans WHERE cursor = ?", view.cursor):
             return bytes(body)
         raise _pruned(view.run)
+
+    def _close_run(self, verdict: Verdict) -> None:
+        opened = self._opened.pop(verdict.run, None)  # none if a crash or a full disk left it open
+        seconds = None if opened is None else time.monotonic() - opened
+        self._query(
+            "UPDATE runs SET object = ?, reason = ?, confidence = ?, seconds = ?, detail = ? "
+            "WHERE run = ?",
+            *(verdict.object, verdict.reason, verdict.confidence, seconds, verdict.detail),
+            verdict.run,
+        )
+
+    def _conditions_id(self, conditions: Conditions) -> int:
+        text = msgspec.json.encode(conditions).decode()
+        self._query("INSERT OR IGNORE INTO conditions (body) VALUES (?)", text)
+        return int(self._query("SELECT id FROM conditions WHERE body = ?", text)[0][0])
+
+    def _note_reached(self, numbers: history.Reached) -> None:
+        if self._reached is not None:
+            self._reached = self._reached.joined(numbers)
+            history.note_reached(self.path, self._reached)
+
+    def _summary(self, row: tuple[Any, ...]) -> RunSummary:
+        *columns, body = row
+        last = self._decode(body) if body else None
+        columns.append(last.pose if isinstance(last, Verdict) else None)
+        return RunSummary(*columns)
+
+    @contextmanager
+    def _recording(self) -> Iterator[None]:
+        """A transaction that an open run cannot do without, so that failing it is a fault."""
+        try:
+            with self._waiting(_COMMIT_WAIT), transaction(self._sql, self.path):
+                yield
+        except LockedError as error:
+            raise StorageError(f"Another program keeps {self.path} locked. End it.") from error
+
+    @contextmanager
+    def _waiting(self, seconds: float) -> Iterator[None]:
+        usual = pragma(self._sql, "busy_timeout")
+        self._query(f"PRAGMA busy_timeout = {round(1000 * seconds)}")
+        try:
+            yield
+        finally:
+            self._query(f"PRAGMA busy_timeout = {usual}")
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[None]:
+        with explained(self.path), self._sql:
+            self._sql.execute("BEGIN")
+            yield
 
     def _start_of_recent_scans(self, size: float) -> int:
         """The cursor from which on the scans take up at most so many bytes."""
@@ -264,6 +357,17 @@ class Journal:
 
 class PrunedError(InputError):
     """What is asked for was dropped to keep the journal within its limit."""
+
+
+def check_after_crash(path: Path) -> None:
+    """SQLite applies a leftover log to any file of that name, and for good once it closes it."""
+    is_left_over = log_size(path) and not is_served(path.parent)
+    if is_left_over and path.is_file() and not is_sound(path, JOURNAL_SCHEMA):
+        raise DamagedFileError(
+            f"{path} is damaged, or does not belong with {log_of(path).name}, which a crash left "
+            "beside it. Both were left as they are. To bring back a backup, use "
+            "`beliefscan restore` rather than copying it."
+        )
 
 
 def _pruned(run: int) -> PrunedError:

@@ -28,6 +28,7 @@ from beliefscan.daemon.storage.arrays import (
 )
 from beliefscan.daemon.storage.database import (
     DamagedFileError,
+    LockedError,
     Schema,
     StorageError,
     back_up,
@@ -252,7 +253,7 @@ class LibraryFile:
                     " WHERE edition = ?",
                     [MODEL_VERSION, zlib.crc32(model), model, edition],
                 )
-        except StorageError as error:
+        except (StorageError, LockedError) as error:
             self.unsaved = str(error)
 
     def _model(self, database: sqlite3.Connection, name: str) -> KnownObject:

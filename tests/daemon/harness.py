@@ -6,8 +6,10 @@ import numpy as np
 from click.testing import CliRunner
 
 from beliefscan.compute.simulation import DEMO_OBJECTS, scan_view
+from beliefscan.daemon.bus.numbering import EventNumbering
 from beliefscan.daemon.cli import main
-from beliefscan.protocol import commands
+from beliefscan.daemon.storage.journal import Conditions, Entry
+from beliefscan.protocol import codec, commands, events
 from beliefscan.protocol.points import pack_scan
 
 TAUGHT = ("lemon", "block", "small_sphere")
@@ -34,6 +36,19 @@ def submit_run(client, name, views=2, **options):
     for seed in range(views):
         client.call(commands.Submit(scan=seen(name, seed)))
     return client.finish()
+
+
+def record_run(journal, scan=b"", name="a", tag=None, padding=0, **verdict):
+    """Write a run of one view, with no daemon."""
+    belief = {"belief": {"a": 1.0}, "unknown": 0.0, "best": "a"}
+    numbering = EventNumbering("rig", False, journal.counts())
+    run = journal.open_run(Conditions("0", "default", 0.99, None, None), 1, tag)
+    view = events.View(run=run, view=1, state="informative", file="x" * padding, **belief)
+    votes = events.Votes(run=run, views=1, votes={"a": 1}, **belief)
+    verdict = {"pose": None, "reason": "identified"} | verdict
+    end = events.Verdict(run=run, object=name, confidence=1, views=1, **verdict)
+    stamped = zip(numbering.preview(view, votes, end), (scan, None, None), strict=True)
+    journal.commit([Entry(event, codec.encode(event), scan) for event, scan in stamped])
 
 
 def outcome(client, reply):

@@ -57,3 +57,9 @@ def test_the_unit_is_sound_and_hardened(tmp_path):
     subprocess.run(["systemd-analyze", "verify", "--recursive-errors=no", unit], check=True)
     security = ["systemd-analyze", "security", "--offline=true", "--threshold=20", unit]
     subprocess.run(security, check=True, capture_output=True)
+
+
+def test_the_unit_allows_every_kind_of_socket_that_zeromq_opens():
+    unit = (files("beliefscan.systemd") / "beliefscan.service").read_text().splitlines()
+    [families] = [line.partition("=")[2] for line in unit if line.startswith("RestrictAddress")]
+    assert set(families.split()) == {"AF_UNIX", "AF_INET", "AF_INET6", "AF_NETLINK"}

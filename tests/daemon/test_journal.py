@@ -10,31 +10,16 @@ import pytest
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.daemon.bus.numbering import EventNumbering
 from beliefscan.daemon.storage.arrays import scan_from_blob, scan_to_blob
-from beliefscan.daemon.storage.journal import Conditions, Entry, Journal
-from beliefscan.protocol import RefusedError, codec, events
-from tests.daemon.harness import cli
-
-BELIEF = {"belief": {"a": 1.0}, "unknown": 0.0, "best": "a"}
+from beliefscan.daemon.storage.journal import Journal
+from beliefscan.protocol import RefusedError
+from tests.daemon.harness import cli, record_run
 
 
 @pytest.fixture
 def journal(tmp_path):
     with closing(Journal(tmp_path / "journal.db", create=True)) as journal:
         yield journal
-
-
-def record_run(journal, scan=b"", name="a", tag=None, padding=0):
-    numbering = EventNumbering("rig", False, journal.counts())
-    run = journal.open_run(Conditions("0", "default", 0.99, None, None), 1, tag)
-    view = events.View(run=run, view=1, state="informative", file="x" * padding, **BELIEF)
-    votes = events.Votes(run=run, views=1, votes={"a": 1}, **BELIEF)
-    end = events.Verdict(
-        run=run, object=name, confidence=1, views=1, pose=None, reason="identified"
-    )
-    stamped = zip(numbering.preview(view, votes, end), (scan, None, None), strict=True)
-    journal.commit([Entry(event, codec.encode(event), scan) for event, scan in stamped])
 
 
 def test_scans_go_first_then_views_and_verdicts_stay(journal):

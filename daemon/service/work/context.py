@@ -18,6 +18,7 @@ from beliefscan.daemon.config import Config
 from beliefscan.daemon.service.devices import Devices
 from beliefscan.daemon.service.notify import notify
 from beliefscan.daemon.service.status import StatusBoard
+from beliefscan.daemon.storage.database import is_locked
 from beliefscan.daemon.storage.journal import Journal
 from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.drivers.rig import Rig
@@ -28,6 +29,11 @@ T = TypeVar("T")
 Rays = Floats | SparseRaster  # (N, 4) stage positions, or those that the raster comes to want
 
 WORKER_PATIENCE = 300.0  # seconds that one step of learning may take
+
+HELD_LOG = (
+    "Another program holds a read of the journal open, so the journal's log grows past any limit. "
+    "End that program, or have it read a backup."
+)
 
 log = structlog.get_logger()
 
@@ -96,8 +102,11 @@ class WorkerContext:
 
     def refresh_library(self) -> None:
         """Take up changes to the library's file, whoever made them. Open runs keep their own."""
+        path = self.library_file.path
+        if is_locked(path) and self._library_mark[1:] == (path.stat().st_ctime_ns,):
+            return  # whoever holds it has changed nothing yet
         # A file that was copied from another rig may have the same revision as ours had.
-        mark = (self.library_file.revision(), self.library_file.path.stat().st_ctime_ns)
+        mark = (self.library_file.revision(), path.stat().st_ctime_ns)
         if mark != self._library_mark:
             with self.board.progress_of("rebuilding the library", self.keep_going) as report:
                 self.library, revision = self.library_file.load_with_revision(report)
@@ -117,4 +126,11 @@ class WorkerContext:
             notify(EXTEND_TIMEOUT_USEC=round(WORKER_PATIENCE * 1e6))
 
     def trim_journal(self) -> None:
-        self.board.journal_bytes = self.journal.prune(self.config.journal.limit)
+        journal, board = self.journal, self.board
+        if held := journal.held_log():  # pruning would free nothing, and add to the log
+            if not board.journal_warning:
+                log.warning(HELD_LOG, journal=str(journal.path))
+            board.journal_bytes, board.journal_warning = journal.size() + held, HELD_LOG
+        else:
+            board.journal_bytes = journal.prune(self.config.journal.limit)
+            board.journal_warning = None

@@ -14,7 +14,7 @@ from beliefscan.daemon.storage.database import LockedError, StorageError
 from beliefscan.protocol.events import Done, ErrorCode, Failed, Reason
 
 TIDY_INTERVAL = 1.0
-_MENDABLE = ("invalid", "not_ready", "expired")
+_MENDABLE = ("invalid", "not_ready", "expired", "busy")
 _REASONS: dict[ErrorCode, Reason] = {"stopped": "stopped", "interrupted": "interrupted"}
 
 log = structlog.get_logger()
@@ -87,7 +87,7 @@ class Worker:
         try:
             if run and run.verdict is None:
                 run.abandon(_REASONS.get(code, "fault"), message)
-        except (*FAULTS, LockedError) as error:
+        except FAULTS as error:
             self._context.board.fault(error)  # a reset, or the next start, closes the run
 
     def _watch_library(self) -> None:
@@ -105,7 +105,5 @@ class Worker:
         """A journal far over its limit, as after that was lowered, comes down step by step."""
         try:
             self._context.trim_journal()
-        except LockedError:
-            pass
         except FAULTS as error:
             self._context.board.fault(error)
