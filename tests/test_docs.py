@@ -45,6 +45,7 @@ MANUAL = sorted(ROOT.glob("docs/*.md"))
 ONLY_PARSED = (
     *("calibrate", "doctor"),  # need real ports
     *("run", "web", "demo --web"),  # never end; the README's test runs a daemon and a page
+    "restore",  # needs the daemon gone
     "service install",  # needs root
     "status --key",  # needs another machine
 )

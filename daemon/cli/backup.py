@@ -26,7 +26,7 @@ def backup_command(folder: Path, state: Path) -> None:
 
 
 @click.command("restore")
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--only", type=click.Choice(list(FILES)), help="Leave the other file as it is.")
 @state_option
 def restore_command(folder: Path, only: str | None, state: Path) -> None:
