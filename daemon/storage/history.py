@@ -66,22 +66,19 @@ def add_boot(sql: sqlite3.Connection, boot: str, earlier: Reached | None) -> Rea
 
 def check_cursor(sql: sqlite3.Connection, cursor: int, boot: str) -> None:
     """Refuse a cursor that is no place in this journal. `boot` is where it was heard, if known."""
-    lost_in_restore = "SELECT start FROM boots WHERE found < ?1 AND ?1 < start"
-    for (start,) in sql.execute(lost_in_restore, [cursor]).fetchall():
-        raise _replaced(cursor, start)
-    is_foreign = cursor > last_cursor(sql)
+    leapt_over = "SELECT start FROM boots WHERE found < ?1 AND ?1 < start"
+    if leap := sql.execute(leapt_over, [cursor]).fetchone():
+        raise _replaced(cursor, leap[0])
     if boot:
         known = sql.execute("SELECT number FROM boots WHERE boot = ?", [boot]).fetchone()
         # Format 1 kept no boots, so an unknown one may be from before the first that is listed.
         following = "SELECT found, start FROM boots WHERE number > ? ORDER BY number LIMIT 1"
         found, start = sql.execute(following, known or [0]).fetchone() or (cursor, cursor)
-        if known and cursor > found:
-            raise _replaced(cursor, start)
-        is_foreign |= cursor > found
-    if is_foreign:
-        # The histories parted at the last restore, if there was one; else they share nothing.
-        last_restore = "SELECT max(start) FROM boots WHERE is_restored AND found <= ?"
-        raise _replaced(cursor, sql.execute(last_restore, [cursor]).fetchone()[0] or 0)
+        if cursor > found:
+            raise _replaced(cursor, start if known else _parting(sql, cursor))
+    if cursor > (last := last_cursor(sql)):
+        message = f"There is no view, votes or verdict after {last}. Was the journal replaced?"
+        raise RefusedError("expired", message, resume_after=_parting(sql, cursor))
 
 
 def gap_after(sql: sqlite3.Connection, cursor: int, resume: int) -> RefusedError:
@@ -90,6 +87,12 @@ def gap_after(sql: sqlite3.Connection, cursor: int, resume: int) -> RefusedError
         return _replaced(cursor, resume)
     message = f"Events {cursor + 1} to {resume} have been pruned from the journal."
     return RefusedError("expired", message, resume_after=resume)
+
+
+def _parting(sql: sqlite3.Connection, cursor: int) -> int:
+    """Where a history that we lack left ours: at the last restore, or else at the beginning."""
+    last_restore = "SELECT max(start) FROM boots WHERE is_restored AND found <= ?"
+    return int(sql.execute(last_restore, [cursor]).fetchone()[0] or 0)
 
 
 def _replaced(cursor: int, resume: int) -> RefusedError:
