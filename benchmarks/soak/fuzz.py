@@ -31,6 +31,7 @@ def fuzz_commands(count: int, seed: int) -> list[str]:
         commands.Move(position={"turn": 90.0, "x": -3.5}),
         commands.Outcome(of="a", wait=1.0),
         commands.Fetch(after=2**40),
+        commands.SummarizeRuns(since=1e9, tag_prefix="lot", reasons=("fault",)),
         commands.Stop(),
     ]
     samples, rng, crashes = [codec.encode(command) for command in sound], random.Random(seed), []

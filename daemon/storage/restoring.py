@@ -66,7 +66,7 @@ def restore_state(folder: Path, names: list[str], state: Path) -> Path | None:
                 raise InputError(f"{folder / name} is damaged. Nothing was restored: try another.")
             _hand_over(Path(scratch, name), state)
         if JOURNAL_FILE in names:
-            _remember_numbers(state / JOURNAL_FILE)
+            _reserve_numbers(state / JOURNAL_FILE, backup=Path(scratch, JOURNAL_FILE))
         aside = _new_folder_for_replaced(state)
         for name in names:
             for old in (state / f"{name}{ending}" for ending in (*_COMPANIONS, "")):
@@ -79,16 +79,22 @@ def restore_state(folder: Path, names: list[str], state: Path) -> Path | None:
     return None
 
 
-def _remember_numbers(journal: Path) -> None:
-    """The note of them is missing beside a journal of format 1, and may lag after a power cut."""
-    with (
-        suppress(InputError, StorageError),
-        explained(journal),
-        closing(connect(journal, JOURNAL_SCHEMA, read_only=True)) as sql,
-    ):
-        noted = history.reached_beside(journal) or history.Reached()
-        history.note_reached(journal, history.reached_in(sql).joined(noted))
-        _hand_over(journal.with_name(REACHED_FILE), journal.parent)
+def _reserve_numbers(journal: Path, backup: Path) -> None:
+    """Keep the restored journal from using any cursor that its original went on to use."""
+    given = history.reached_beside(journal) or history.Reached()
+    # That note is missing beside a journal of format 1, and may lag after a power cut.
+    with suppress(InputError, StorageError):
+        given = given.joined(_reached_in(journal))
+    if given.cursor < _reached_in(backup).cursor:
+        # The original lived elsewhere. No journal takes an event each millisecond for long.
+        given = given.joined(history.Reached(cursor=time.time_ns() // 10**6))
+    history.note_reached(journal, given)
+    _hand_over(journal.with_name(REACHED_FILE), journal.parent)
+
+
+def _reached_in(journal: Path) -> history.Reached:
+    with explained(journal), closing(connect(journal, JOURNAL_SCHEMA, read_only=True)) as sql:
+        return history.reached_in(sql)
 
 
 def _new_folder_for_replaced(state: Path) -> Path:

@@ -42,12 +42,20 @@ def by_copying(backup, state):
     shutil.copy(backup / "journal.db", state)
 
 
-def on_another_machine(backup, state):
+def on_a_new_disk(backup, state):
+    for path in state.glob("journal.*"):
+        path.unlink()
+    by_command(backup, state)
+
+
+def by_copying_to_a_new_disk(backup, state):
     (state / "journal.reached").unlink()
     by_copying(backup, state)
 
 
-@pytest.mark.parametrize("restore", [by_command, by_copying, on_another_machine])
+@pytest.mark.parametrize(
+    "restore", [by_command, by_copying, on_a_new_disk, by_copying_to_a_new_disk]
+)
 def test_no_subscriber_skips_runs_when_a_restored_journal_has_grown_again(
     restore, state, tmp_path, serve, connect
 ):
@@ -60,9 +68,9 @@ def test_no_subscriber_skips_runs_when_a_restored_journal_has_grown_again(
     first, *_ = make_runs(state, "a", "b", "c")
     serve()
     subscribers = [live, connect(after=lost.cursor, boot=lost.boot)]
-    if restore is not on_another_machine:
+    if restore is not by_copying_to_a_new_disk:
         subscribers += [connect(after=lost.cursor), connect(after=kept.cursor, boot=kept.boot)]
-        assert first.run > lost.run
+    assert (first.run > lost.run) == (restore in (by_command, by_copying))
     for subscriber in subscribers:
         assert heard_until(subscriber, "c") == ["expired", "a", "b", "c"]
 
