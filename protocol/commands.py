@@ -10,6 +10,8 @@ from beliefscan.protocol.events import VERSION, Reason
 MAX_COMMAND_BYTES = 32 * 2**20  # 2.7 million points
 MAX_VIEWS = 1000  # in one run
 MAX_LIFETIME = 60.0  # seconds from now to a command's expiry
+MAX_OBJECT_NUMBER = 65_535  # one register of a PLC
+MAX_PICKS = 32  # of one object
 
 if TYPE_CHECKING:
     Bulk = bytes | memoryview
@@ -41,6 +43,38 @@ class Placement(Struct, frozen=True, forbid_unknown_fields=True):
         slips.append(sum(a * b for a, b in zip(x, y, strict=True)))
         if max(map(abs, slips)) > 1e-3:
             raise ValueError("`rotation` must be a rotation: orthonormal and right-handed")
+
+
+class Orientation(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """How a robot's tool is turned, in one of the ways that robots show it.
+
+    Attributes:
+        quaternion: w, x, y, z, as ABB's.
+        fanuc: W, P, R about the fixed x, y and z; also Yaskawa's.
+        kuka: A, B, C about z and the moved y and x.
+        staubli: About x and the moved y and z.
+        kawasaki: O, A, T about z and the moved y and z.
+        ur: A rotation vector, and the only one in radians.
+    """
+
+    quaternion: tuple[Number, Number, Number, Number] | None = None
+    fanuc: Triple | None = None
+    kuka: Triple | None = None
+    staubli: Triple | None = None
+    kawasaki: Triple | None = None
+    ur: Triple | None = None
+
+    def __post_init__(self) -> None:
+        if sum(getattr(self, name) is not None for name in self.__struct_fields__) != 1:
+            raise ValueError(f"give one of {', '.join(self.__struct_fields__)}")
+        if self.quaternion and abs(math.hypot(*self.quaternion) - 1) > 1e-2:
+            raise ValueError("`quaternion` must have length 1")
+
+    @property
+    def stated(self) -> tuple[str, tuple[float, ...]]:
+        """The field that is given, and its numbers."""
+        name = next(name for name in self.__struct_fields__ if getattr(self, name))
+        return name, getattr(self, name)
 
 
 class Points(Struct, frozen=True, forbid_unknown_fields=True):
@@ -116,6 +150,12 @@ class ListObjects(Query, frozen=True, kw_only=True, tag="list_objects"):
     """List the library."""
 
 
+class ListRevisions(Query, frozen=True, kw_only=True, tag="list_revisions"):
+    """List what an object has been, oldest first."""
+
+    name: Name
+
+
 class RunFilter(Query, frozen=True, kw_only=True):
     """Chooses the runs that meet all that is given.
 
@@ -184,12 +224,13 @@ class Range(Command, frozen=True, kw_only=True, tag="range"):
 
 
 class RunOptions(Command, frozen=True, kw_only=True):
-    """What holds for a whole run. `confidence` defaults to the daemon's setting."""
+    """What holds for a whole run. `confidence` and `orientation` default to the daemon's."""
 
     priors: Priors | None = None
     method: Method = "default"
     confidence: Annotated[float, Meta(gt=0.5, lt=1)] | None = None
     tag: Name | None = None
+    orientation: Orientation | None = None
 
 
 class Identify(RunOptions, frozen=True, kw_only=True, tag="identify"):
@@ -269,7 +310,32 @@ class Forget(Command, frozen=True, kw_only=True, tag="forget"):
     name: Name
 
 
-AnyQuery = Ping | Snapshot | Fetch | Outcome | ListObjects | ListRuns | SummarizeRuns | GetCloud
+class Amend(Command, frozen=True, kw_only=True, tag="amend"):
+    """Change an object without learning it again. What is left out stays as it is.
+
+    Attributes:
+        label: An empty one takes it away.
+        picks: From each named pick frame to the object's own frame. None removes that one.
+    """
+
+    name: Name
+    new_name: Name | None = None
+    number: Annotated[int, Meta(ge=1, le=MAX_OBJECT_NUMBER)] | None = None
+    label: Annotated[str, Meta(max_length=200)] | None = None
+    tolerance: Length | None = None
+    picks: Annotated[dict[Name, Placement | None], Meta(max_length=2 * MAX_PICKS)] = {}
+
+
+class RollBack(Command, frozen=True, kw_only=True, tag="roll_back"):
+    """Bring back a revision of an object: by default the last that differs from the present."""
+
+    name: Name
+    revision: Count | None = None
+
+
+ListQuery = ListObjects | ListRevisions | ListRuns
+AnyQuery = Ping | Snapshot | Fetch | Outcome | ListQuery | SummarizeRuns | GetCloud
 RunStep = Scan | Submit | SetPriors | Finish
-Work = Reset | Home | Move | Range | Identify | Survey | Start | RunStep | Teach | Classify | Forget
+LibraryChange = Teach | Amend | RollBack | Forget
+Work = Reset | Home | Move | Range | Identify | Survey | Start | RunStep | LibraryChange | Classify
 AnyCommand = AnyQuery | Stop | Cancel | Work

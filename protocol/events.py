@@ -64,6 +64,7 @@ class Symmetry(Struct, frozen=True):
 
     rotations: list[Matrix] = []
     axes: list[Vector] = []  # any turn about one of these
+    center: Vector = []  # through which all their axes pass
 
 
 class ObjectPose(Struct, frozen=True):
@@ -74,6 +75,18 @@ class ObjectPose(Struct, frozen=True):
     translation: Vector
     covariance: Matrix  # translation, then rotation vector
     symmetry: Symmetry
+
+
+class Pick(Struct, frozen=True):
+    """Where a robot's tool goes: from a named pick frame to the frame of the verdict's pose."""
+
+    name: str
+    rotation: Matrix
+    translation: Vector
+    quaternion: Vector  # w, x, y, z
+    angles: dict[str, Vector]  # by maker, as in `commands.Orientation`
+    sigma: float  # the root mean square error of `translation`
+    slant: float  # of its z from that of the orientation asked for
 
 
 class Part(Struct, frozen=True):
@@ -206,6 +219,10 @@ class Verdict(Event, frozen=True, kw_only=True, tag="verdict"):
     candidates: list[str] = []
     detail: str | None = None
     tag: str | None = None
+    number: int | None = None  # the object's
+    picks: list[Pick] = []  # least slant first
+    doubtful_picks: list[str] = []  # left out, since the scans leave their place in doubt
+    to_robot: Motion | None = None  # from the table's frame, if `pose` is in the robot's
 
 
 class Advice(Event, frozen=True, kw_only=True, tag="advice"):
@@ -234,6 +251,7 @@ class Status(Event, frozen=True, kw_only=True, tag="status"):
     has_rig: bool = False
     homed: bool = False
     position: Position | None = None
+    at_loading: bool = False  # and idle
     objects: int = 0
     library_revision: int = 0
     journal_bytes: int = 0

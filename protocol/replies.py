@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from beliefscan.protocol.commands import Placement
 from beliefscan.protocol.events import AnyEvent, ErrorCode, ObjectPose, Reason, Status
 
 
@@ -22,6 +23,21 @@ class ObjectSummary(Struct, frozen=True):
     tolerance: float | None
     learned: float  # Unix time
     scans: int  # that it was learned from; 0 for a mesh
+    number: int = 0
+    revision: int = 0
+    picks: dict[str, Placement] = {}
+
+
+class RevisionSummary(Struct, frozen=True):
+    """What an object was after one change."""
+
+    revision: int
+    saved: float  # Unix time
+    change: str  # for people
+    label: str | None
+    tolerance: float | None
+    scans: int
+    picks: dict[str, Placement]
 
 
 class RunSummary(Struct, frozen=True):
@@ -81,5 +97,6 @@ class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     resume_after: int | None = None  # with an expired fetch: the oldest cursor that still works
     events: list[AnyEvent] = []
     objects: list[ObjectSummary] = []
+    revisions: list[RevisionSummary] = []
     runs: list[RunSummary] = []
     totals: RunTotals | None = None

@@ -19,6 +19,7 @@ class ObjectPose:
         turns: (S, 3, 3) rotations in the object's frame that leave it looking the same.
         axes: (A, 3) axes in the object's frame about which any rotation does.
         rivals: Other poses that fit, each with its log likelihood less that of `pose`.
+        center: (3,) in the object's frame, through which the axes of the symmetries pass.
     """
 
     pose: Pose
@@ -26,18 +27,21 @@ class ObjectPose:
     turns: Floats
     axes: Floats
     rivals: tuple[tuple[Pose, float], ...] = ()
+    center: Floats = field(default_factory=lambda: np.zeros(3))
 
     def moved(self, motion: Pose) -> "ObjectPose":
         change = np.zeros((6, 6))
         change[:3, :3] = change[3:, 3:] = motion.rotation
         covariance = change @ self.covariance @ change.T
         rivals = tuple((motion @ rival, deficit) for rival, deficit in self.rivals)
-        return ObjectPose(motion @ self.pose, covariance, self.turns, self.axes, rivals)
+        return ObjectPose(
+            motion @ self.pose, covariance, self.turns, self.axes, rivals, self.center
+        )
 
     def corrected_to(self, pose: Pose) -> "ObjectPose":
         """Another way for the object to lie on the same points, which pin it as firmly."""
         covariance = about_another_origin(self.covariance, pose.translation - self.pose.translation)
-        return ObjectPose(pose, covariance, self.turns, self.axes)
+        return ObjectPose(pose, covariance, self.turns, self.axes, (), self.center)
 
 
 def about_another_origin(covariance: Floats, shift: Floats) -> Floats:

@@ -169,4 +169,6 @@ def _pose(problem: Problem, refits: Refits, at: int, primitive: Primitive) -> Ob
     pose = fit.pose @ Pose(primitive.rotation, primitive.center).inverse()
     turns = primitive.rotation @ primitive.turns @ primitive.rotation.T
     covariance = about_another_origin(fit.covariance[5:, 5:], pose.translation - fit.center)
-    return ObjectPose(pose, covariance, turns, primitive.axes @ primitive.rotation.T)
+    return ObjectPose(
+        pose, covariance, turns, primitive.axes @ primitive.rotation.T, (), primitive.center
+    )

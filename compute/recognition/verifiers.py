@@ -40,4 +40,6 @@ def match_library(
 
 def _pose(located: SurfacePose, model: SurfaceModel) -> ObjectPose:
     turns = np.concatenate([np.eye(3)[None], model.symmetry_rotations])
-    return ObjectPose(located.pose, located.covariance, turns, model.symmetry_axes, located.rivals)
+    return ObjectPose(
+        located.pose, located.covariance, turns, model.symmetry_axes, located.rivals, model.center
+    )

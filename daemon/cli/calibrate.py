@@ -1,6 +1,5 @@
 """`beliefscan calibrate`."""
 
-import shutil
 import signal
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,9 +13,10 @@ from beliefscan.compute.rig import Geometry
 from beliefscan.compute.rig.calibration import Calibration, calibrate, misfit
 from beliefscan.compute.rig.sphere import Sighting
 from beliefscan.daemon.cli import printable
-from beliefscan.daemon.cli.hardware import config_option, load_hardware
-from beliefscan.daemon.cli.options import json_option
+from beliefscan.daemon.cli.hardware import config_option, load_hardware, update_config
+from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import note, print_json, progress_bar, say
+from beliefscan.daemon.cli.robot import calibrate_robot
 from beliefscan.drivers.faults import DeviceError
 from beliefscan.drivers.rig import Rig
 from beliefscan.drivers.rig.sphere_views import survey_sphere
@@ -28,19 +28,39 @@ _NOTABLE_LAG = 0.05  # mm
 
 @click.command("calibrate")
 @config_option
-@click.option("--diameter", type=LENGTH, required=True, help="Of the sphere, in millimetres.")
+@click.option("--diameter", type=LENGTH, help="Of the sphere, in millimetres.")
 @click.option("--top", type=LENGTH, help="Its top's height over the table.  [default: diameter]")
 @click.option("--check", is_flag=True, help="Only test the present calibration; change nothing.")
 @click.option("--tolerance", type=LENGTH, default=0.1, show_default=True, help="Beyond the noise.")
+@click.option(
+    "--robot",
+    "points",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Find a robot's frame instead, from the points that this file lists. Nothing moves.",
+)
+@state_option
 @json_option
 def calibrate_command(
-    path: Path, diameter: float, top: float | None, check: bool, tolerance: float, as_json: bool
+    path: Path,
+    points: Path | None,
+    state: Path,
+    diameter: float | None,
+    top: float | None,
+    check: bool,
+    tolerance: float,
+    as_json: bool,
 ) -> None:
     """Find the rig's geometry from a matt sphere, and save it in the config.
 
     Stop the daemon, and fix the sphere on the table at least 15 mm from its axis. The stages home
     and then move for many minutes: keep clear of the rig.
     """
+    if points and not (diameter or top):
+        calibrate_robot(path, points, state, check=check, tolerance=tolerance, as_json=as_json)
+        return
+    if points or diameter is None:
+        raise click.UsageError("Give the sphere's --diameter, or else --robot FILE.")
     if (hardware := load_hardware(path)) is None:
         raise InputError(f"{path} describes no rig. `beliefscan init {path}` adds one.")
     radius, top = diameter / 2, top or diameter
@@ -66,16 +86,7 @@ def calibrate_command(
 
 
 def save_geometry(path: Path, geometry: Geometry) -> Path:
-    """Change only these keys of a config, all at once. Returns the path of the old file's copy."""
-    path = path.resolve()
-    document = tomlkit.parse(path.read_bytes().decode("utf-8-sig"))
-    document["hardware"]["geometry"].update(_rounded(geometry))
-    backup, draft = (path.with_name(f"{path.name}.{suffix}") for suffix in ("bak", "new"))
-    shutil.copy2(path, backup)
-    shutil.copy2(path, draft)
-    draft.write_bytes(tomlkit.dumps(document).encode())
-    draft.replace(path)
-    return backup
+    return update_config(path, ("hardware", "geometry"), _rounded(geometry))
 
 
 def _survey(hardware: RigSettings, radius: float, *, quick: bool) -> tuple[list[Sighting], float]:

@@ -98,7 +98,21 @@ def _verdict(verdict: events.Verdict) -> str:
     count = counted(verdict.views, "view")
     if verdict.reason == "identified":
         confidence = min(verdict.confidence, 0.9999)  # rounding must not claim certainty
-        return f"verdict: {verdict.object}, confidence {confidence:.4f}, after {count}"
+        text = f"verdict: {verdict.object}, confidence {confidence:.4f}, after {count}"
+        return "\n  ".join([text, *_picks(verdict)])
     text = f"verdict: {verdict.reason} after {count}: {verdict.detail or _REASONS[verdict.reason]}"
     text += f" ({', '.join(verdict.candidates)})" if verdict.candidates else ""
     return text + (f"; it is surely a {verdict.label}" if verdict.label else "")
+
+
+def _picks(verdict: events.Verdict) -> list[str]:
+    frame = verdict.pose.frame if verdict.pose else ""
+    lines = [
+        f"pick {pick.name}: at {numbers_text(pick.translation)} in the {frame} frame, "
+        f"quaternion {numbers_text(pick.quaternion)}"
+        for pick in verdict.picks
+    ]
+    return lines + [
+        f"pick {name}: none, as the scans leave its place in doubt"
+        for name in verdict.doubtful_picks
+    ]

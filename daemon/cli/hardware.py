@@ -1,8 +1,12 @@
 """What the commands that open a rig's ports themselves have in common."""
 
+import shutil
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
+import tomlkit
 
 from beliefscan.compute.errors import InputError
 from beliefscan.daemon.cli.service import CONFIG
@@ -25,6 +29,22 @@ def load_hardware(path: Path) -> RigSettings | None:
     config = load_config(path)
     set_up_logging(config.log)
     return config.hardware
+
+
+def update_config(path: Path, table: Sequence[str], values: Mapping[str, object]) -> Path:
+    """Change only these keys of a table, all at once. Returns the path of the old file's copy."""
+    path = path.resolve()
+    document = tomlkit.parse(path.read_bytes().decode("utf-8-sig"))
+    inner: Any = document
+    for key in table:
+        inner = inner.setdefault(key, tomlkit.table())
+    inner.update(values)
+    backup, draft = (path.with_name(f"{path.name}.{suffix}") for suffix in ("bak", "new"))
+    shutil.copy2(path, backup)
+    shutil.copy2(path, draft)
+    draft.write_bytes(tomlkit.dumps(document).encode())
+    draft.replace(path)
+    return backup
 
 
 config_option = click.option(

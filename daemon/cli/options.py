@@ -1,10 +1,13 @@
 """Options that several commands share."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 
 import click
+import msgspec
 
+from beliefscan.protocol.commands import Orientation
 from beliefscan.protocol.state_folders import STATE_VARIABLE, default_state
 
 
@@ -19,6 +22,27 @@ def _parse_priors(
             raise click.BadParameter(f"{text!r} is not NAME=P with a probability of 0 or more")
         priors[name] = weight
     return priors or None
+
+
+def _parse_orientation(
+    _context: click.Context, _option: click.Parameter, text: str | None
+) -> Orientation | None:
+    if text is None:
+        return None
+    notation, _, numbers = text.partition("=")
+    try:
+        return msgspec.convert({notation: [float(one) for one in numbers.split(",")]}, Orientation)
+    except ValueError:
+        notations = ", ".join(Orientation.__struct_fields__)
+        raise click.BadParameter(
+            f"write it as in kuka=90,0,180 or quaternion=0,1,0,0, with one of {notations}"
+        ) from None
+
+
+def orientation_option(help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(
+        "--orientation", callback=_parse_orientation, metavar="MAKER=A,B,C", help=help
+    )
 
 
 state_option = click.option(

@@ -10,6 +10,7 @@ from beliefscan.daemon.cli.options import (
     confidence_option,
     json_option,
     method_option,
+    orientation_option,
     priors_option,
 )
 from beliefscan.protocol import commands
@@ -30,6 +31,7 @@ from beliefscan.protocol import commands
 @confidence_option
 @method_option
 @click.option("--tag", help="Kept with the run in the journal: a serial number, say.")
+@orientation_option("Turn a symmetric part's pick frames as near to this as can be.")
 @daemon_options
 @json_option
 def scan_command(where: Path, as_json: bool, **options: Any) -> None:

@@ -173,7 +173,7 @@ def _pose_message(
         rotation=found.pose.rotation.tolist(),
         translation=found.pose.translation.tolist(),
         covariance=found.covariance.tolist(),
-        symmetry=events.Symmetry(found.turns.tolist(), found.axes.tolist()),
+        symmetry=events.Symmetry(found.turns.tolist(), found.axes.tolist(), found.center.tolist()),
     )
 
 

@@ -42,6 +42,7 @@ class Lesson:
         add: The scans are another specimen of a known object.
         replace: The data takes the place of all that is known under the name.
         underside: The scans show the part that was taught last, turned over.
+        revise: A mesh may take the place of another, as when a CAD file has been revised.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class Lesson:
         add: bool = False,
         replace: bool = False,
         underside: bool = False,
+        revise: bool = False,
         tolerance: float | None = None,
         label: str | None = None,
     ) -> None:
@@ -62,7 +64,7 @@ class Lesson:
         self._entry = entry = entries.get(self.name)
         if entry is None:
             clean_name(name)
-        self._file, self._adds = file, add or underside
+        self._file, self._adds, self._revises = file, add or underside, revise
         self.tolerance = entry.tolerance if entry and tolerance is None else tolerance
         self.label = clean_name(label) if label is not None else entry.label if entry else None
         self._stored = file.source(self.name) if entry and not replace else []
@@ -76,7 +78,7 @@ class Lesson:
         if self._stored and not self._adds:
             raise InputError(
                 f"{self.name!r} is known already. Keep its scans and add these (--add), "
-                "forget them (--replace), or use another name."
+                "replace them (--replace), or use another name."
             )
 
     def learn(self, given: Mesh | Specimens, progress: Progress | None = None) -> Taught | None:
@@ -118,7 +120,8 @@ class Lesson:
         if isinstance(stored, Mesh) and isinstance(given, Mesh):
             if np.array_equal(stored.triangles, given.triangles):
                 return stored
-            raise self._mixing()
+            if self._revises:
+                return given
         if isinstance(stored, Mesh) or isinstance(given, Mesh):
             raise self._mixing()
         known = {fingerprint(scan) for scans in stored for scan in scans}
@@ -141,8 +144,20 @@ class Lesson:
             raise InputError(f"{self.name}: {error}") from error
         if progress:
             progress(1, 1)  # the last chance to give up
-        self._file.add(known, source, replace=self._entry or False)
-        return Taught(known, source, notes)
+        # Scans that are added lie in the frame of the first. New data brings a frame of its own.
+        extends = isinstance(self._stored, list) and bool(self._stored)
+        self._file.add(known, source, replace=self._entry or False, keep_picks=extends)
+        return Taught(known, source, notes + self._lost_picks())
+
+    def _lost_picks(self) -> list[str]:
+        before = self._entry
+        if not (before and before.picks) or self._file.entry(self.name).picks:
+            return []
+        return [
+            f"{self.name} has no pick frames now, since its own frame may have changed. If they "
+            f"still hold, `beliefscan library pick` with --restore {before.revision} brings "
+            "them back."
+        ]
 
     def _check_has_upper_side(self) -> None:
         name = self.name

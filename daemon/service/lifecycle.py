@@ -18,6 +18,7 @@ from beliefscan.daemon.bus.revocation import Revocation
 from beliefscan.daemon.bus.server import CommandServer, Request
 from beliefscan.daemon.bus.sockets import bind_sockets
 from beliefscan.daemon.config import Config
+from beliefscan.daemon.operations.robot import loading_position
 from beliefscan.daemon.operations.scenes import read_background
 from beliefscan.daemon.service.devices import Devices, PulsingClock
 from beliefscan.daemon.service.jobs import JobQueue
@@ -96,6 +97,7 @@ class Service:
         working, driving = Pulse(WORKER_PATIENCE), Pulse(PATIENCE)
         devices = self._devices(emulated.clock if emulated else SystemClock(), working, driving)
         self.board = StatusBoard(publisher, devices, config.journal.limit)
+        self.board.loading = loading_position(config)
         self._jobs = JobQueue(self.board.machine, numbering.boot, round(config.bus.queue_mb * 1e6))
         self._queries = Queries(reader, library_file, self.board)
         self._server = CommandServer(

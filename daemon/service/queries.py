@@ -2,6 +2,8 @@
 
 import queue
 
+import msgspec
+
 from beliefscan.compute.errors import InputError
 from beliefscan.daemon.bus.server import Request, refusal
 from beliefscan.daemon.operations import messages
@@ -62,11 +64,11 @@ class Queries:
             case commands.SummarizeRuns():
                 return Reply(id=id, ok=True, totals=journal.totals(command))
             case commands.ListObjects():
-                objects = [
-                    ObjectSummary(each.name, each.label, each.tolerance, each.learned, each.scans)
-                    for each in self._library_file.entries().values()
-                ]
+                entries = list(self._library_file.entries().values())
+                objects = msgspec.convert(entries, list[ObjectSummary], from_attributes=True)
                 return Reply(id=id, ok=True, objects=objects)
+            case commands.ListRevisions():
+                return Reply(id=id, ok=True, revisions=self._library_file.history(command.name))
             case commands.GetCloud(run=run, view=number):
                 for event in journal.events_of(run):
                     if isinstance(event, View) and event.view == number:

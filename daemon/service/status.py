@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from importlib.metadata import version
 
 from beliefscan.daemon.bus.publisher import Publisher
+from beliefscan.daemon.operations.robot import stands_at
 from beliefscan.daemon.service.devices import Devices
 from beliefscan.daemon.service.notify import notify
 from beliefscan.daemon.service.state import StateMachine
-from beliefscan.protocol.events import Progress, Status
+from beliefscan.protocol.events import Position, Progress, Status
 
 PROGRESS_INTERVAL = 0.2
 
@@ -23,6 +24,7 @@ class StatusBoard:
         self.machine = StateMachine(devices.rig.stop if devices else lambda: None, self.publish)
         self.version = version("beliefscan")
         self.run: int | None = None
+        self.loading: Position = {}
         self.progress: Progress | None = None
         self.objects = self.library_revision = self.journal_bytes = 0
         self.journal_warning: str | None = None
@@ -79,6 +81,7 @@ class StatusBoard:
             has_rig=self._devices is not None,
             homed=position is not None,
             position=position,
+            at_loading=self.machine.state == "ready" and stands_at(position, self.loading),
             objects=self.objects,
             library_revision=self.library_revision,
             journal_bytes=self.journal_bytes,

@@ -33,9 +33,12 @@ Request = (
     | commands.Fetch
     | commands.Outcome
     | commands.ListObjects
+    | commands.ListRevisions
     | commands.ListRuns
     | commands.Identify
     | commands.Teach
+    | commands.Amend
+    | commands.RollBack
     | commands.Home
     | commands.Reset
     | commands.Cancel

@@ -51,12 +51,12 @@ def test_a_mesh_is_kept_as_it_was(file, lessons):
 
 
 def test_changes_raise_the_revision_and_spare_other_models(file, lessons):
-    before, revision = file.load_with_revision()
+    before = file.snapshot()
     LibraryFile(file.path).remove("block")
-    after, later = file.load_with_revision()
-    assert (list(after.names), later) == (["lemon"], revision + 1)
-    assert after.objects[0] is before.objects[1]
-    assert run_sql(file, "SELECT DISTINCT name FROM sources") == [("lemon",)]
+    after = file.snapshot()
+    assert (list(after.library.names), after.revision) == (["lemon"], before.revision + 1)
+    assert after.library["lemon"] is before.library["lemon"]
+    assert run_sql(file, "SELECT count(*) FROM sources") == [(after.entries["lemon"].scans,)]
 
 
 def test_refused_changes_change_nothing(file, lessons):

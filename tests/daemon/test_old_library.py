@@ -6,8 +6,11 @@ of 0.3) and `block` (six posed scans), which were learned in that order.
 
 import json
 import lzma
+import os
 import socket
+import sqlite3
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +21,7 @@ from beliefscan.compute.errors import InputError
 from beliefscan.compute.simulation import DEMO_OBJECTS, scan_view
 from beliefscan.daemon.config import Config
 from beliefscan.daemon.service.lifecycle import Service
+from beliefscan.daemon.storage.arrays import scan_from_blob, scan_to_blob
 from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.drivers.files import write_cloud
 from beliefscan.protocol import commands
@@ -98,11 +102,20 @@ def test_an_interrupted_rebuild_keeps_what_it_had_done(path, learned):
     assert LibraryFile(path).load().names == tuple(SOLIDS) == tuple(learned)
 
 
-def test_a_read_only_file_is_rebuilt_in_memory(path, learned):
-    # Permissions do not bind root, but nobody may write a file whose header has this byte raised.
-    content = bytearray(path.read_bytes())
-    content[18] = 3
-    path.write_bytes(content)
+def test_its_objects_are_numbered_in_the_order_learned_and_keep_their_sources(path):
+    with closing(sqlite3.connect(path)) as database:
+        stored = database.execute("SELECT data FROM sources WHERE name = 'block' ORDER BY rowid")
+        scans = [scan_from_blob(data) for (data,) in stored]
+    listed = map(json.loads, cli("library", "--library", path, "--json").stdout.splitlines())
+    assert {one["name"]: one["number"] for one in listed} == {"lemon": 1, "bracket": 2, "block": 3}
+    [kept] = LibraryFile(path).source("block")
+    assert list(map(scan_to_blob, kept)) == list(map(scan_to_blob, scans))
+
+
+def test_a_read_only_file_is_rebuilt_in_memory(path, learned, monkeypatch):
+    content = path.read_bytes()
+    path.chmod(0o444)
+    monkeypatch.setattr(os, "access", lambda _, mode: mode != os.W_OK)  # as for all but root
     verdict, remarks = recognize("bracket", path)
     assert verdict["object"] == "bracket"
     assert "not saved" in remarks

@@ -53,7 +53,7 @@ from beliefscan.protocol.state_folders import default_state
 )
 @click.option("--run", type=click.IntRange(1), help="Learn from the scans of a recorded run.")
 @click.option("--add", is_flag=True, help="Add these scans, as a specimen, to a known object.")
-@click.option("--replace", is_flag=True, help="Forget what is known under this name.")
+@click.option("--replace", is_flag=True, help="Put this in the place of what is known.")
 @click.option(
     "--underside", is_flag=True, help="The part just taught on the rig is turned over: add to it."
 )
@@ -86,6 +86,7 @@ def learn_command(
             raise click.UsageError("Give FILES. On the rig, the daemon teaches its own library.")
         learn_on_rig(state, commands.Teach(name=name, underside=underside, **terms), as_json)
         return
+    terms["revise"] = folder is not None
     lessons = _lessons_in(folder) if folder else {str(name): files}
     teacher, failures, learned = _Teacher(library_path, inputs, terms), Failures(), []
     with progress_bar("learning") as report:
@@ -139,9 +140,11 @@ class _Teacher:
         """The name that the object is stored under; None if the library had all of this."""
         name = clean_name(name)
         lesson = Lesson(LibraryFile(self.library_path, create=True), name, **self.terms)
-        if lesson.learn(source, progress) is None:
+        if (taught := lesson.learn(source, progress)) is None:
             note(f"{name} was learned from this already. Pass --replace to do it again.")
             return None
+        for warning in taught.notes:
+            note(f"Warning: {warning}")
         return lesson.name
 
     def read(self, paths: list[Path]) -> Mesh | Specimens:

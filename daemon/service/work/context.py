@@ -20,7 +20,7 @@ from beliefscan.daemon.service.notify import notify
 from beliefscan.daemon.service.status import StatusBoard
 from beliefscan.daemon.storage.database import is_locked
 from beliefscan.daemon.storage.journal import Journal
-from beliefscan.daemon.storage.library import LibraryFile
+from beliefscan.daemon.storage.library import Entry, LibraryFile
 from beliefscan.drivers.rig import Rig
 from beliefscan.drivers.rig.sweep import can_sweep
 from beliefscan.protocol.replies import RefusedError
@@ -54,6 +54,7 @@ class WorkerContext:
     background: Background | None
     beat: Callable[[], None]  # the worker's pulse
     library: Library = field(default_factory=lambda: Library([]))
+    entries: dict[str, Entry] = field(default_factory=dict)  # of `library`
     _library_mark: tuple[int, ...] = ()
 
     @property
@@ -109,7 +110,12 @@ class WorkerContext:
         mark = (self.library_file.revision(), path.stat().st_ctime_ns)
         if mark != self._library_mark:
             with self.board.progress_of("rebuilding the library", self.keep_going) as report:
-                self.library, revision = self.library_file.load_with_revision(report)
+                snapshot = self.library_file.snapshot(report)
+            self.library, self.entries, revision = (
+                snapshot.library,
+                snapshot.entries,
+                snapshot.revision,
+            )
             if cause := self.library_file.unsaved:
                 log.warning("the rebuilt models are not saved", cause=cause)
             self._library_mark = mark

@@ -5,6 +5,7 @@ from typing import assert_never
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.isolation import isolate
+from beliefscan.daemon.operations.robot import loading_position
 from beliefscan.daemon.operations.scenes import objects_in
 from beliefscan.daemon.service.state import Lease
 from beliefscan.daemon.service.work.classifying import Classifiers
@@ -13,7 +14,7 @@ from beliefscan.daemon.service.work.plans import PLANS, follow_plan
 from beliefscan.daemon.service.work.run import Run
 from beliefscan.daemon.service.work.startup import close_interrupted_runs
 from beliefscan.daemon.service.work.submitted import scan_of
-from beliefscan.daemon.service.work.teaching import teach
+from beliefscan.daemon.service.work.teaching import change_library, teach
 from beliefscan.drivers.rig import Rig
 from beliefscan.protocol import commands
 from beliefscan.protocol.events import Done, Verdict
@@ -72,10 +73,12 @@ class Handlers:
                 return Done(id=id, notes=teach(context, command, lease))
             case commands.Classify():
                 return Done(id=id, classification=self._classifiers.classify(command))
-            case commands.Forget():
-                context.library_file.remove(command.name)
-                context.refresh_library()
-                return Done(id=id)
+            case commands.RollBack():
+                self._refuse_in_run("roll back")
+                self._machine.enter("learning")
+                return Done(id=id, notes=change_library(context, command, lease))
+            case commands.Amend() | commands.Forget():
+                return Done(id=id, notes=change_library(context, command, lease))
             case _:
                 assert_never(command)
 
@@ -89,8 +92,8 @@ class Handlers:
     def _move(self, command: commands.Move) -> None:
         rig = self._context.homed_rig()
         assert rig.position is not None
-        loading = rig.settings.loading if command.loading else {}
-        target = rig.position._replace(**(loading | command.position))
+        loading = loading_position(self._context.config) if command.loading else {}
+        target = rig.position._replace(**loading)._replace(**command.position)
         if self.run is None:
             self._machine.enter("moving")
         elif self.run.open_view:

@@ -81,7 +81,8 @@ PLANS: dict[commands.Plan, Callable[[WorkerContext], Plan]] = {"auto": AutoPlan,
 def follow_plan(run: Run, plan: Plan, views: int | None) -> events.Verdict:
     """Take exactly `views` views, or with None as many as it takes to be sure."""
     while run.evidence.views < (views or run.context.config.scan.max_views):
-        if not views and (run.evidence.outcome or plan.is_stuck(run)):
+        is_over = run.evidence.outcome or plan.is_stuck(run)
+        if not views and is_over and not run.wants_sharper_picks():
             break
         plan.scan_view(run, more_follow=run.evidence.views + 1 < (views or 0))
         run.close_view()

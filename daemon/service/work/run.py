@@ -16,9 +16,16 @@ from beliefscan.compute.rig import StagePosition
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.operations import messages
 from beliefscan.daemon.operations.replay import replayed
+from beliefscan.daemon.operations.robot import (
+    Sharpening,
+    loading_position,
+    table_at_loading,
+    table_to_robot,
+    with_picks,
+)
 from beliefscan.daemon.service.state import Lease
 from beliefscan.daemon.service.work.context import Rays, WorkerContext
-from beliefscan.daemon.service.work.submitted import check_extension, count_rays, placement_pose
+from beliefscan.daemon.service.work.submitted import check_extension, count_rays
 from beliefscan.daemon.storage.arrays import scan_to_blob
 from beliefscan.daemon.storage.journal import Conditions
 from beliefscan.protocol import commands, events
@@ -66,7 +73,10 @@ class Run:
         self._tag = options.tag
         self._has_measured = False
         self._rays = 0
-        self._robot = placement_pose(context.config.robot)
+        self._entries = context.entries
+        self._orientation = options.orientation
+        self._sharpening = Sharpening(context.config.scan.pick_sigma)
+        self._robot = table_to_robot(context.config, table_at_loading(context.config))
         self._conditions = Conditions(
             version=context.board.version,
             method=options.method,
@@ -176,15 +186,41 @@ class Run:
         if self._has_measured and not self.context.on_rig(lambda rig: rig.references_agree()):
             return self.abandon("moved", MOVED)
         self.lease.check()
-        return self._end(
-            messages.verdict_message(
-                self.evidence, run=self.number, undecided=undecided, robot=self._robot
-            )
+        if self._has_measured and (config := self.context.config).robot:
+            loading = self.context.position._replace(**loading_position(config))
+            self.context.on_rig(lambda rig: rig.move(loading))
+            self.lease.check()
+        return self._end(self._conclusion(undecided))
+
+    def wants_sharper_picks(self) -> bool:
+        """Whether the object is named, but another view should place its pick frames better."""
+        entry = self._entries.get(self.evidence.best or "")
+        return bool(entry and entry.picks) and self._sharpening.wants_more(
+            self._conclusion("budget")
         )
 
     def abandon(self, reason: events.Reason, detail: str) -> events.Verdict:
         """End with no conclusion."""
         return self._end(messages.no_verdict(self.number, self.evidence.views, reason, detail))
+
+    def _conclusion(self, undecided: events.Reason) -> events.Verdict:
+        """The verdict, with poses for where the table stands now."""
+        config, devices = self.context.config, self.context.hardware
+        robot = table_to_robot(config, devices.position if devices else None)
+        verdict = messages.verdict_message(
+            self.evidence, run=self.number, undecided=undecided, robot=robot
+        )
+        if verdict.object is None:
+            return verdict
+        entry, to_robot = self._entries[verdict.object], None
+        if robot and verdict.pose and verdict.pose.frame == "robot":
+            to_robot = events.Motion(robot.rotation.tolist(), robot.translation.tolist())
+        verdict = msgspec.structs.replace(verdict, number=entry.number, to_robot=to_robot)
+        usual = config.robot.orientation if config.robot and to_robot else None
+        orientation, confidence = self._orientation or usual, self._conditions.confidence
+        return with_picks(
+            verdict, self.evidence, entry.picks, orientation, confidence, config.scan.pick_sigma
+        )
 
     def _advise(self, view_seconds: float) -> events.Advice:
         context = self.context

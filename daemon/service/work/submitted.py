@@ -5,10 +5,11 @@ import numpy as np
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.neighbours import sample
-from beliefscan.compute.geometry.pose import Pose, unit
+from beliefscan.compute.geometry.pose import unit
 from beliefscan.compute.scans.sampling import with_guessed_sensor
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.protocol.commands import Bulk, Placement, Points
+from beliefscan.daemon.operations.robot import pose_of
+from beliefscan.protocol.commands import Bulk, Points
 from beliefscan.protocol.points import unpack_points
 
 # Recognition uses far fewer, and storing more would keep other threads from running for too long.
@@ -46,14 +47,8 @@ def scan_of(submitted: Points) -> Scan:
         clear=clear,
         invalid=invalid,
         noise=submitted.noise,
-        to_table=placement_pose(submitted.to_table),
+        to_table=pose_of(submitted.to_table) if submitted.to_table else None,
     )
-
-
-def placement_pose(placement: Placement | None) -> Pose | None:
-    if placement is None:
-        return None
-    return Pose(np.array(placement.rotation, float), np.array(placement.translation, float))
 
 
 def count_rays(scan: Scan) -> int:

@@ -1,10 +1,14 @@
-"""Teaching through the daemon: on the rig, from submitted scans, or from a recorded run."""
+"""Changing the library through the daemon. It teaches on the rig, from scans or from a run."""
+
+from contextlib import AbstractContextManager
 
 from beliefscan.compute.errors import InputError
+from beliefscan.compute.progress import Progress
 from beliefscan.compute.recognition import review
 from beliefscan.compute.surfaces import DEFAULT_TOLERANCE
 from beliefscan.daemon.operations.replay import scans_to_learn
 from beliefscan.daemon.operations.teaching import Lesson, Taught
+from beliefscan.daemon.operations.upkeep import amend, roll_back
 from beliefscan.daemon.service.state import Lease
 from beliefscan.daemon.service.work.context import WorkerContext
 from beliefscan.daemon.service.work.exploring import Exploration
@@ -35,13 +39,8 @@ def teach(context: WorkerContext, command: commands.Teach, lease: Lease) -> list
         tolerance = lesson.tolerance or DEFAULT_TOLERANCE
         exploration = Exploration(context, lesson.name, tolerance, lease)
         scans = exploration.scans()
-
-    def check() -> None:
-        lease.check()
-        context.beat()
-
     taught: Taught | None
-    with context.board.progress_of("learning", check) as report:
+    with _learning(context, lease) as report:
         if command.underside:
             taught = lesson.learn_underside(scans, context.instrument.model.envelope, report)
         else:
@@ -53,3 +52,31 @@ def teach(context: WorkerContext, command: commands.Teach, lease: Lease) -> list
     context.refresh_library()
     notes = [*(exploration.notes if exploration else []), *taught.notes]
     return notes + review(taught.known, taught.source, context.library)
+
+
+def change_library(
+    context: WorkerContext,
+    command: commands.Amend | commands.RollBack | commands.Forget,
+    lease: Lease,
+) -> list[str]:
+    """Returns what was done, in words."""
+    file = context.library_file
+    match command:
+        case commands.Amend():
+            notes = [amend(file, command)]
+        case commands.RollBack():
+            with _learning(context, lease) as report:
+                notes = [roll_back(file, command.name, command.revision, report)]
+        case commands.Forget():
+            file.remove(command.name)
+            notes = []
+    context.refresh_library()
+    return notes
+
+
+def _learning(context: WorkerContext, lease: Lease) -> AbstractContextManager[Progress]:
+    def check() -> None:
+        lease.check()
+        context.beat()
+
+    return context.board.progress_of("learning", check)
