@@ -46,6 +46,7 @@ ONLY_PARSED = (
     *("calibrate", "doctor"),  # need real ports
     *("run", "web", "demo --web"),  # never end; the README's test runs a daemon and a page
     "restore",  # needs the daemon gone
+    "modbus",  # never ends
     "service install",  # needs root
     "status --key",  # needs another machine
 )

@@ -15,6 +15,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "run": ("run", "Run the daemon."),
     "scan": ("scan", "Identify what is on the table."),
     "web": ("web", "Serve the operator's page."),
+    "modbus": ("modbus", "Serve a PLC over Modbus TCP."),
     "watch": ("control", "Print events as they are published."),
     "status": ("control", "Show what the daemon is doing."),
     "stop": ("control", "Turn the laser off and halt the stages."),

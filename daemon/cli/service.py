@@ -15,6 +15,7 @@ from beliefscan.daemon.cli.output import say
 CONFIG = "etc/beliefscan/beliefscan.toml"
 DESTINATIONS = {
     "beliefscan.service": "etc/systemd/system/beliefscan.service",
+    "beliefscan-modbus.service": "etc/systemd/system/beliefscan-modbus.service",  # not enabled
     "beliefscan.sysusers": "etc/sysusers.d/beliefscan.conf",
     "70-beliefscan.rules": "etc/udev/rules.d/70-beliefscan.rules",
     "beliefscan.toml": CONFIG,
