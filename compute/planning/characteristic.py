@@ -6,6 +6,7 @@ the object's own model and put to the recogniser.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -55,17 +56,13 @@ def rank_views(
     known, place, rng = library[name], library.places[name], np.random.default_rng(0)
     solid = mesh or (known.mesh() if known.surface else known.primitive.shape)
     classes = known.view_classes or view_classes(known.mesh())
-    optics = {"distance": _RANGE * classes.radius, "pitch": 2 * classes.radius / _RAYS_ACROSS}
+    distance, pitch = _RANGE * classes.radius, 2 * classes.radius / _RAYS_ACROSS
+    look = partial(scan_view, solid, rng, distance=distance, pitch=pitch, noise=noise)
     ranked = []
     for number, share in enumerate(classes.priors.tolist()):
         toward = classes.characteristic_view(number)
         ways = [toward, *classes.random_directions(number, _VIEWS_PER_CLASS - 1, rng)]
-        views = [
-            observe(
-                scan_view(solid, rng, noise=noise, rotation=frame_along(-way).T, **optics), library
-            )
-            for way in ways
-        ]
+        views = [observe(look(rotation=frame_along(-way).T), library) for way in ways]
         beliefs = np.mean([view.probabilities[:-1] for view in views], axis=0)
         belief, beliefs[place] = float(beliefs[place]), 0
         informative = float(np.mean([view.passed == (name,) for view in views]))

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
-from beliefscan.compute.geometry.pose import Pose, random_rotation, unit
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.geometry.pose import Pose, random_rotation, rotation_about, unit
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.simulation import (
     DEMO_OBJECTS,
+    ROUGH,
     Group,
     Placed,
     Sensor,
@@ -85,3 +87,55 @@ def test_views_of_a_training_sample_agree_in_its_table_frame():
     views = training_scans(DEMO_OBJECTS["big_sphere"], np.random.default_rng(0), 1, noise=0)[0]
     fused = np.vstack([view.to_table.apply(view.points) for view in views])
     np.testing.assert_allclose(np.linalg.norm(fused, axis=1), 25, atol=1e-4)
+
+
+def wall(left, right, depth):
+    corners = [[left, -999, depth], [right, -999, depth], [right, 999, depth], [left, 999, depth]]
+    return Mesh(np.array(corners, dtype=float), np.array([[0, 1, 2], [0, 2, 3]]))
+
+
+def read_across(solid, origins, sensor, direction=FORWARD):
+    return measure(solid, origins, direction, sensor, np.random.default_rng(0))
+
+
+def test_smooth_error_has_its_size_and_length_and_belongs_to_the_ray():
+    solid, sensor = wall(-999, 999, 100), Sensor(warp=0.3, warp_length=10)
+    origins = np.random.default_rng(0).uniform(-800, 800, (4000, 3)) * [1, 1, 0]
+    errors = read_across(solid, origins, sensor) - 100
+    assert errors.std() == pytest.approx(0.3, rel=0.1)
+    for step, shared in (1, 0.99), (10, 0.37), (40, 0):
+        beside = read_across(solid, origins + np.array([step, 0, 0]), sensor)
+        assert np.corrcoef(errors, beside)[0, 1] == pytest.approx(shared, abs=0.2)
+    np.testing.assert_allclose(read_across(solid, origins[:5], sensor) - 100, errors[:5])
+    slanted = unit(np.array([1.0, 0, 1]))
+    from_aside = read_across(solid, origins - [100, 0, 0], sensor, slanted)
+    assert abs(np.corrcoef(errors, from_aside)[0, 1]) < 0.25
+
+
+@pytest.mark.parametrize(("slant", "is_read"), [(77, True), (79, False)])
+def test_steep_surfaces_give_no_reading(slant, is_read):
+    tilted = Placed(wall(-99, 99, 0), Pose(rotation_about(np.eye(3)[1], slant), 300 * FORWARD))
+    assert np.isnan(read_across(tilted, np.zeros(3), ROUGH)[0]) != is_read
+
+
+def test_a_spot_on_an_edge_reads_between_the_surfaces():
+    near, sensor = wall(-50, 0, 100), Sensor(spot=0.5, trail=3)
+    origins = np.outer([-0.3, -0.1, 0.1, 0.3], [1, 0, 0])
+    step = read_across(Group([near, wall(-50, 50, 110)]), origins, sensor)
+    assert step[[0, 3]] == pytest.approx([100, 110])
+    assert 101 < step[1] < 105 < step[2] < 109
+    outline = read_across(near, origins, sensor)
+    assert outline[0] == pytest.approx(100)
+    assert 100.3 < outline[1] < 103
+    assert np.isinf(outline[2:]).all()
+
+
+def test_a_rough_view_errs_as_stated_and_does_not_say_so():
+    sphere, rng = DEMO_OBJECTS["big_sphere"], np.random.default_rng(0)
+    errors = []
+    for _ in range(20):
+        scan = scan_view(sphere, rng, sensor=ROUGH)
+        assert (scan.noise, scan.clear, scan.invalid) == (None, None, None)
+        true, _ = cast(Placed(sphere, scan.to_table.inverse()), 0, unit(scan.points))
+        errors.append(scan.ranges_to(scan.points) - true)
+    assert np.concatenate(errors).std() == pytest.approx(np.hypot(0.3, 0.3), rel=0.15)
