@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := compute daemon drivers protocol
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+INSTALL := $(PIP) --editable
 
 .PHONY: demo test lint kernels bench soak
 
@@ -24,14 +25,19 @@ lint: .venv/installed-dev
 kernels: .venv/installed
 	$(BIN)/python -c "from beliefscan.compute import warm_up; warm_up()"
 
-bench: .venv/installed-bench
-	$(BIN)/python -m benchmarks $(WORKLOADS)
+bench: .venv/installed-bench .venv/peers
+	PYTHONPATH=.venv/peers$${PYTHONPATH:+:$$PYTHONPATH} $(BIN)/python -m benchmarks $(WORKLOADS)
 
 soak: .venv/installed
 	$(BIN)/python -m benchmarks.soak
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
+
+# PPF is only in OpenCV's contrib build, which would overwrite the `cv2` of the vision extra.
+.venv/peers: constraints.txt | $(BIN)/pip
+	$(PIP) --no-deps --upgrade --target $@ opencv-contrib-python-headless
+	touch $@
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) .

@@ -17,7 +17,7 @@ from rich.text import Text
 @click.option("--seed", type=int, help="Repeat an earlier run. Fresh by default.")
 @click.option("--effort", default=1.0, help="Scale the number of trials.")
 def main(workloads: tuple[str, ...], seed: int | None, effort: float) -> None:
-    """Run the named WORKLOADS, or all of them."""
+    """Run the named WORKLOADS, or all but the held-out one."""
     # Speeds are for one core, and BLAS reads this when NumPy is first imported.
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
     from benchmarks.report import MissingDataError, Options
@@ -29,8 +29,9 @@ def main(workloads: tuple[str, ...], seed: int | None, effort: float) -> None:
     for name in workloads or found:
         if name not in found:
             raise click.BadParameter(f"no workload {name!r} in benchmarks/")
-        run = getattr(importlib.import_module(f"benchmarks.{name}"), "run", None)
-        if run is None:
+        module = importlib.import_module(f"benchmarks.{name}")
+        run = getattr(module, "run", None)
+        if run is None or (getattr(module, "HELD_OUT", False) and not workloads):
             continue
         table = Table("Measure", "Result", "Target", "", title=name, title_justify="left")
         try:

@@ -108,7 +108,7 @@ def five_classes(cube: Subject, prongs: Subject, options: Options) -> Iterator[R
     for method, table in scores.items():
         first, second = np.argsort(-np.array(table), axis=1).T[:2]
         either = np.where(second == truths, second, first)
-        for choice, named, target in ("first", first, 0.96), ("first or second", either, 0.99):
+        for choice, named, target in ("first", first, 0.97), ("first or second", either, 0.99):
             title = f"3 + 2 classes, {method}: {choice} choice"
             yield rate(title, named == truths, target if method == "default" else None)
             yield Row("  classified as", "".join(f"{name:>5}" for name in chosen))
@@ -140,7 +140,7 @@ def all_classes(subjects: list[Subject], kind: str, method: str, options: Option
         (kind, method) == ("images", "default"),
     )
     right = np.equal(ranks, 0)
-    yield rate(f"{title}: first choice", right, 0.96 if aimed else None)
+    yield rate(f"{title}: first choice", right, 0.97 if aimed else None)
     yield rate(f"{title}: first or second", np.less(ranks, 2), 0.99 if aimed else None)
     yield rate(f"{title}: wrong at 0.99 belief", ~right[np.greater(confidences, 0.99)])
 

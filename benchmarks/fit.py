@@ -9,7 +9,7 @@ from scipy.stats import chi2
 
 from beliefscan.compute import fit_superellipsoid
 from benchmarks.peers import ems_fit, has_ems, scipy_fit
-from benchmarks.report import Row, rate, timed
+from benchmarks.report import Row, coverage, rate, timed
 from benchmarks.shapes import random_shape, random_view, squared_deviation, surface_error
 
 _PEER_TRIALS = 300
@@ -21,17 +21,11 @@ def run(options):
     views = [random_view(rng) for _ in range(options.trials(2000))]
     fits, errors, seconds = _measure(fit_superellipsoid, views)
     median = np.median(errors)
-    covered = _covered(views, fits)
     rows = [
         Row("time", f"{seconds * 1e3:.3f} ms"),
         Row("median error", f"{median:.3f} mm", "0.22 mm", median <= 0.22),
         rate("under 1 mm", errors < 1, 0.88),
-        Row(
-            "95% region holds the truth",
-            rate("", covered).result,
-            "90% to 99%",
-            0.9 <= np.mean(covered) <= 0.99,
-        ),
+        coverage("95% region holds the truth", _covered(views, fits)),
     ]
     peers = {"SciPy least_squares": scipy_fit} | ({"EMS": ems_fit} if has_ems() else {})
     for name, fit in peers.items():

@@ -59,8 +59,14 @@ def rate(
     if at_least is not None:
         return Row(measure, result, f"{at_least:.1%}", share >= at_least)
     if under is not None:
-        return Row(measure, result, f"under {under:.0%}", share < under)
+        return Row(measure, result, f"under {100 * under:g}%", share < under)
     return Row(measure, result)
+
+
+def coverage(measure: str, outcomes: Sequence[Any]) -> Row:
+    """How often a stated 95% region holds the truth. Too wide a region is a fault as well."""
+    share = sum(map(bool, outcomes)) / max(len(outcomes), 1)
+    return Row(measure, rate("", outcomes).result, "90% to 99%", 0.9 <= share <= 0.99)
 
 
 def timed(work: Callable[[Any], Any], inputs: Iterable[Any]) -> tuple[list[Any], float]:

@@ -70,7 +70,7 @@ def _naming_rows(source, toy, library, scans, has_target=True):
         if name and name.startswith("toy/") and kind not in names and name not in names.values():
             names[kind] = name
     named = [name == names.get(kind, "") for kind, name in said]
-    targets = (0.9, (VIEWS - 1) / VIEWS) if has_target else (None, None)
+    targets = (0.97, 0.97) if has_target else (None, None)
     whole = [view.best == "toy" for view in views]
     return [
         rate(f"learned {source}: parts showing {LEAST_POINTS}+ points named", named, targets[0]),

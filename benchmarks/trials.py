@@ -34,9 +34,19 @@ class Trial:
         return None
 
 
+def in_turn(names, count, rng):
+    """So many of the names, each as often as any other, in an order that favours none."""
+    order = rng.permutation(len(names))
+    return [names[order[at % len(names)]] for at in range(count)]
+
+
 def unposed_view(solid, rng, **sensor):
     """A view that carries nothing of how the solid lay."""
     return replace(scan_view(solid, rng, **sensor), to_table=None)
+
+
+def learn_from_meshes(meshes):
+    return Library(learn_object(name, mesh) for name, mesh in meshes.items())
 
 
 def learn_from_views(solids, rng, views=24, **sensor):
@@ -61,14 +71,25 @@ def accuracy_rows(trials, one_view, three_views):
     ]
 
 
+def calibration_row(measure, answers):
+    """The expected calibration error of (top label, belief in it, true label) triples."""
+    beliefs, right = zip(*[(belief, top == truth) for top, belief, truth in answers], strict=True)
+    error = reliability(beliefs, right).error
+    return Row(measure, f"{error:.3f} (n={len(right)})", "0.03", error <= 0.03)
+
+
+def mixed_calibration_row(sensor, trials):
+    """Over the first three views of runs on known objects, variants and strangers."""
+    answers = [(*trial.answer(views), trial.truth) for trial in trials for views in (1, 2, 3)]
+    return calibration_row(f"ECE with variants and strangers mixed in, {sensor} sensor", answers)
+
+
 def trust_rows(trials):
     """Calibration and verdicts of five-view runs on known objects."""
-    names, beliefs = zip(*[trial.answer(1) for trial in trials], strict=True)
-    error = reliability(beliefs, [n == t.truth for n, t in zip(names, trials, strict=True)]).error
     verdicts = [(trial.verdict(), trial.truth) for trial in trials]
     named = [said != truth for said, truth in verdicts if said not in (None, "unknown")]
     return [
-        Row("calibration error (ECE), one view", f"{error:.3f}", "0.03", error <= 0.03),
+        calibration_row("ECE, one view", [(*trial.answer(1), trial.truth) for trial in trials]),
         rate("named verdicts that are wrong", named, under=0.01),
         rate("decided within five views", [said is not None for said, _ in verdicts], 0.95),
         rate("known objects called unknown", [s == "unknown" for s, _ in verdicts], under=0.02),
@@ -78,7 +99,7 @@ def trust_rows(trials):
 def stranger_rows(trials):
     """Three-view runs on objects that are not in the library."""
     return [
-        rate("strangers called unknown", [t.history[2].outcome == "unknown" for t in trials], 0.95),
+        rate("strangers called unknown", [t.history[2].outcome == "unknown" for t in trials], 0.98),
         rate("strangers given a name", [t.verdict() not in (None, "unknown") for t in trials]),
     ]
 

@@ -6,20 +6,33 @@ import numpy as np
 
 from beliefscan.compute.geometry.pose import rotation_about
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
-from beliefscan.compute.simulation import Group
+from beliefscan.compute.simulation import ROUGH, Group
 from benchmarks.report import rate
 from benchmarks.shapes import random_shape, twins
-from benchmarks.trials import accuracy_rows, learn_from_views, run_trial, stranger_rows, trust_rows
+from benchmarks.trials import (
+    accuracy_rows,
+    learn_from_views,
+    mixed_calibration_row,
+    run_trial,
+    stranger_rows,
+    trust_rows,
+)
 
 
 def run(options):
     rng, solids = options.rng(), twins()
     library = learn_from_views(solids, rng)
     trials = _trials(solids, library, rng, options.trials(2000), views=5)
-    rows = [*accuracy_rows(trials, 0.92, 0.99), *trust_rows(trials)]
+    rows = [*accuracy_rows(trials, 0.97, 0.99), *trust_rows(trials)]
 
     strangers = [_stranger(solids, rng) for _ in range(options.trials(2000))]
-    rows += stranger_rows([run_trial(None, solid, library, rng, 3) for solid in strangers])
+    refused = [run_trial(None, solid, library, rng, 3) for solid in strangers]
+    rows += [*stranger_rows(refused), mixed_calibration_row("plain", trials + refused)]
+
+    library, count = learn_from_views(solids, rng, sensor=ROUGH), options.trials(500)
+    rough = _trials(solids, library, rng, count, views=3, sensor=ROUGH)
+    rough += [run_trial(None, solid, library, rng, 3, sensor=ROUGH) for solid in strangers[:count]]
+    rows.append(mixed_calibration_row("rough", rough))
 
     close = twins(size_step=0.5, exponent_step=0.1)
     library = learn_from_views(close, rng, noise=0.02)
