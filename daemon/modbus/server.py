@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+from typing import Any
 
 import structlog
 from pymodbus.constants import ExcCodes
@@ -19,6 +20,7 @@ from beliefscan.daemon.modbus.station import Station
 _IDLE_CONNECTION = 600.0  # seconds; a PLC that loses power leaves its connection open
 _READ_DISCRETE_INPUTS, _READ_INPUT_REGISTERS = 2, 4
 _WRITE_COILS = (5, 15)
+_PROTOCOL_ID = slice(2, 4)  # of a frame; zero in Modbus
 
 log = structlog.get_logger()
 
@@ -119,3 +121,10 @@ class _Connection(ServerRequestHandler):
         if peer and peer[0] != self.server.last_refused:
             self.server.last_refused = peer[0]
             log.warning("refused a peer that --allow does not name", peer=peer[0])
+
+    def callback_data(self, data: bytes, addr: tuple[Any, ...] | None = None) -> int:
+        # pymodbus would skip the stray bytes and obey what follows, such as a browser's POST.
+        if any(data[_PROTOCOL_ID]):
+            self.close()
+            return len(data)
+        return super().callback_data(data, addr)

@@ -183,18 +183,20 @@ def test_a_retried_start_is_one_run_and_a_lost_daemon_shows(emulated, modbus, st
         plc.when(lambda seen: seen.stopped)
 
 
-def test_only_listed_peers_are_answered(modbus):
+def test_only_listed_peers_that_speak_modbus_are_answered(modbus):
     port = modbus("--allow", "127.0.0.2").port
 
-    def answer(source):
+    def answer(source, request):
         connection = socket.create_connection(("127.0.0.1", port), PATIENCE, (source, 0))
         with connection, suppress(ConnectionError):
-            connection.sendall(struct.pack(">HHHBBHH", 1, 0, 6, 255, 4, 0, 1))
+            connection.sendall(request)
             return connection.recv(99)
         return b""
 
-    assert answer("127.0.0.1") == b""
-    assert answer("127.0.0.2") == struct.pack(">HHHBBBH", 1, 0, 5, 255, 4, 2, 0)
+    read = struct.pack(">HHHBBHH", 1, 0, 6, 255, 4, 0, 1)
+    assert answer("127.0.0.1", read) == b""
+    assert answer("127.0.0.2", b"POST / HTTP/1.1\r\n\r\n") == b""  # hung up on
+    assert answer("127.0.0.2", read) == struct.pack(">HHHBBBH", 1, 0, 5, 255, 4, 2, 0)
 
 
 @pytest.mark.parametrize("peers", [[], [ip_network("0.0.0.0/0")]])
