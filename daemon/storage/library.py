@@ -40,7 +40,7 @@ from beliefscan.daemon.storage.database import (
     pragma,
     transaction,
 )
-from beliefscan.daemon.storage.library_tables import FORMAT_1, TO_FORMAT_2
+from beliefscan.daemon.storage.library_tables import FORMAT_1, to_format_2
 from beliefscan.daemon.storage.revisions import (
     COLUMNS,
     Content,
@@ -61,7 +61,7 @@ LIBRARY_SCHEMA = Schema(
     application_id=0x42534C42,
     journal_mode="DELETE",
     tables=FORMAT_1,
-    migrations=(TO_FORMAT_2,),
+    migrations=(to_format_2,),
 )
 
 

@@ -1,5 +1,9 @@
 """The library's tables: the first format, and the migration that gives today's."""
 
+import sqlite3
+
+from beliefscan.daemon.storage.database import pragma, run_script
+
 FORMAT_1 = """
     CREATE TABLE library (revision INTEGER NOT NULL);
     INSERT INTO library VALUES (0);
@@ -23,7 +27,7 @@ FORMAT_1 = """
 """
 
 # Adds numbers and revisions. Objects are numbered in the order in which they were learned.
-TO_FORMAT_2 = """
+_FORMAT_2 = """
     ALTER TABLE objects RENAME TO old_objects;
     ALTER TABLE sources RENAME TO old_sources;
     CREATE TABLE objects (
@@ -78,3 +82,9 @@ TO_FORMAT_2 = """
     DROP TABLE old_sources;
     DROP TABLE old_objects
 """
+
+
+def to_format_2(database: sqlite3.Connection) -> None:
+    run_script(database, _FORMAT_2)
+    for _ in range(pragma(database, "freelist_count")):  # half the file
+        database.execute("PRAGMA incremental_vacuum(1)").fetchall()

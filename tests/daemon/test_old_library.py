@@ -108,6 +108,7 @@ def test_its_objects_are_numbered_in_the_order_learned_and_keep_their_sources(pa
         scans = [scan_from_blob(data) for (data,) in stored]
     listed = map(json.loads, cli("library", "--library", path, "--json").stdout.splitlines())
     assert {one["name"]: one["number"] for one in listed} == {"lemon": 1, "bracket": 2, "block": 3}
+    assert path.stat().st_size < 1.2 * len(lzma.decompress(RELEASED.read_bytes()))
     [kept] = LibraryFile(path).source("block")
     assert list(map(scan_to_blob, kept)) == list(map(scan_to_blob, scans))
 
