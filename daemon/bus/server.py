@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import zmq
 
-from beliefscan.daemon.bus.keys import KeyList, Role
+from beliefscan.daemon.bus.keys import Role
 from beliefscan.daemon.bus.refusals import as_refusal
+from beliefscan.daemon.bus.sockets import Sockets
 from beliefscan.protocol import codec
-from beliefscan.protocol.commands import AnyCommand, Query, Stop
+from beliefscan.protocol.commands import AnyCommand, Ping, Query, Stop
 from beliefscan.protocol.replies import RefusedError, Reply
 
 MAX_FRAMES = 8  # a route through a few proxies, and the command
@@ -55,28 +56,29 @@ class CommandServer:
     """Decodes and vets commands, and hands them to `handle`, which may raise RefusedError."""
 
     def __init__(
-        self,
-        socket: zmq.Socket[bytes],
-        keys: KeyList | None,
-        per_second: int,
-        handle: Callable[[Request], None],
+        self, sockets: Sockets, per_second: int, handle: Callable[[Request], None]
     ) -> None:
         self.refused = 0
-        self._socket = socket
-        self._keys = keys
+        self._socket = sockets.commands
+        self._keys = sockets.keys
+        self._commanders = sockets.commanders
+        self._admissions = (sockets.subscribers, sockets.commanders)
         self._limit = RateLimit(per_second)
         self._handle = handle
         self._replies: queue.SimpleQueue[list[bytes]] = queue.SimpleQueue()
         self._wake = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._poller = zmq.Poller()
-        self._poller.register(socket, zmq.POLLIN)
-        self._poller.register(self._wake, zmq.POLLIN)
+        for source in (self._socket, self._wake, *(each.monitor for each in self._admissions)):
+            self._poller.register(source, zmq.POLLIN)
 
     def step(self, timeout: float) -> None:
         """Take at most one command, waiting briefly for it, and send the replies that are due."""
         ready = dict(self._poller.poll(round(1000 * timeout)))
         if self._wake in ready:
             os.eventfd_read(self._wake)
+        for admission in self._admissions:
+            if admission.monitor in ready:
+                admission.update()
         if self._socket in ready:
             self._receive(self._socket.recv_multipart(copy=False))
         while not self._replies.empty():
@@ -86,19 +88,20 @@ class CommandServer:
         os.close(self._wake)
 
     def _receive(self, frames: list[zmq.Frame]) -> None:
-        if len(frames) > MAX_FRAMES:
-            self.refused += 1
-            return
-        route, body = [frame.bytes for frame in frames[:-1]], frames[-1]
+        route, body = [frame.bytes for frame in frames[:-1][:MAX_FRAMES]], frames[-1]
+        has_way_back = len(frames) <= MAX_FRAMES
 
         def answer(reply: Reply) -> None:
-            self._replies.put([*route, codec.encode_reply(reply)])
-            os.eventfd_write(self._wake, 1)
+            if has_way_back:
+                self._replies.put([*route, codec.encode_reply(reply)])
+                os.eventfd_write(self._wake, 1)
 
         id = ""
         try:
             command = codec.decode_command(body.buffer)
             id = command.id
+            if not (has_way_back or isinstance(command, Stop)):
+                raise RefusedError("invalid", f"A command may have {MAX_FRAMES} frames at most.")
             self._vet(command, body, route[0])
             self._handle(Request(command, len(body), answer))
         except codec.MalformedError as error:
@@ -115,6 +118,13 @@ class CommandServer:
             raise RefusedError("forbidden", "This key has been removed from the daemon's list.")
         if role == "watch" and not isinstance(command, Query):
             raise RefusedError("forbidden", "This key may only watch.")
+        is_seated = self._commanders.hear(int(frame.get(zmq.SRCFD)))
+        if not (is_seated or isinstance(command, Stop | Ping)):
+            raise RefusedError(
+                "busy",
+                f"The daemon has {self._commanders.seats} connections already, and takes only "
+                "`stop` and `ping` from further ones. Close the clients that are not in use.",
+            )
         peer = key.encode() if key else connection
         if not isinstance(command, Stop) and not self._limit.admits(peer, time.monotonic()):
             raise RefusedError("too_fast", "More commands than bus.commands_per_second allows.")

@@ -1,13 +1,14 @@
 """Binds the two sockets: in the state folder for its owner and group, and on TCP if configured."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import zmq
 
 from beliefscan.compute.errors import InputError
+from beliefscan.daemon.bus.admission import Admission, seats_for_each_socket
 from beliefscan.daemon.bus.keys import KeyList
 from beliefscan.daemon.bus.settings import BusSettings
 from beliefscan.daemon.storage.folder import KEYS_FILE
@@ -30,6 +31,8 @@ class Sockets:
     commands: zmq.Socket[bytes]
     keys: KeyList | None
     keyed_events: str | None
+    subscribers: Admission
+    commanders: Admission
 
 
 @contextmanager
@@ -49,15 +52,17 @@ def bind_sockets(state: Path, settings: BusSettings) -> Iterator[Sockets]:
 
         events = stack.enter_context(context.socket(zmq.PUB))
         events.maxmsgsize = MAX_SUBSCRIPTION_BYTES
+        subscribers = stack.enter_context(closing(Admission(events, seats_for_each_socket())))
         _bind(events, state, EVENTS_SOCKET, settings.events, keys)
 
         commands = stack.enter_context(context.socket(zmq.ROUTER))
         commands.maxmsgsize = MAX_ANSWERED_BYTES
         commands.rcvhwm = QUEUED_COMMANDS
         commands.sndhwm = UNREAD_REPLIES
+        commanders = stack.enter_context(closing(Admission(commands, seats_for_each_socket())))
         _bind(commands, state, COMMANDS_SOCKET, settings.commands, keys)
         keyed_events = events.get_string(zmq.LAST_ENDPOINT) if keys and settings.events else None
-        yield Sockets(events, commands, keys, keyed_events)
+        yield Sockets(events, commands, keys, keyed_events, subscribers, commanders)
 
 
 def _bind(

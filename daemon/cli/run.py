@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.simulation import DEMO_OBJECTS, Solid
+from beliefscan.daemon.bus.admission import raise_descriptor_limit
 from beliefscan.daemon.cli.output import note
 from beliefscan.daemon.config import Config, load_config
 from beliefscan.daemon.logs import set_up_logging
@@ -68,6 +69,7 @@ def run_command(
         else EmulatedRig(_solid(simulate, units), fits=DEMO_OBJECTS.values(), speed=speed)
     )
     os.umask(0o007)
+    raise_descriptor_limit()
     sys.setswitchinterval(THREAD_SWITCH_INTERVAL)
     endings = _catch_endings()
     with emulation as emulated, Service(config, state, emulated) as service:

@@ -25,6 +25,7 @@ from beliefscan.daemon.service.jobs import JobQueue
 from beliefscan.daemon.service.notify import notify
 from beliefscan.daemon.service.queries import Queries
 from beliefscan.daemon.service.status import StatusBoard
+from beliefscan.daemon.service.stop_file import StopFile
 from beliefscan.daemon.service.threads import WAIT, Loop, Pulse
 from beliefscan.daemon.service.work.context import WORKER_PATIENCE, WorkerContext
 from beliefscan.daemon.service.work.startup import start_up
@@ -96,19 +97,21 @@ class Service:
 
         working, driving = Pulse(WORKER_PATIENCE), Pulse(PATIENCE)
         devices = self._devices(emulated.clock if emulated else SystemClock(), working, driving)
-        self.board = StatusBoard(publisher, devices, config.journal.limit)
+        stop_file = enter(closing(StopFile(state)))
+        self.board = StatusBoard(publisher, devices, config.journal.limit, stop_file.save)
         self.board.loading = loading_position(config)
+        if stop_file.was_stopped:
+            self.board.machine.halt("stopped")
         self._jobs = JobQueue(self.board.machine, numbering.boot, round(config.bus.queue_mb * 1e6))
         self._queries = Queries(reader, library_file, self.board)
-        self._server = CommandServer(
-            sockets.commands, sockets.keys, config.bus.commands_per_second, self._handle
-        )
+        self._server = CommandServer(sockets, config.bus.commands_per_second, self._handle)
         context = WorkerContext(
             config, self.board, publisher, journal, library_file, devices, background, working.beat
         )
         worker = Worker(context, self._jobs, partial(start_up, context, simulated), working.beat)
 
         self._stack.callback(self._server.close)
+        self._spawn("latch", stop_file.step, Pulse(WORKER_PATIENCE))
         self._spawn("bus", self._server.step, Pulse(PATIENCE))
         self._spawn("queries", self._queries.step, Pulse(PATIENCE))
         self._spawn("heartbeat", self._tick, Pulse(PATIENCE))

@@ -48,11 +48,20 @@ class StateMachine:
 
     Args:
         stop_devices: Turns the laser off and halts the stages, at once.
+        save_stop: Told whether a stop awaits its reset, which a graver latch does not change.
         changed: Called after each change of state, with no lock held.
     """
 
-    def __init__(self, stop_devices: Callable[[], None], changed: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        stop_devices: Callable[[], None],
+        save_stop: Callable[[bool], None],
+        changed: Callable[[], None],
+    ) -> None:
         self._stop_devices = stop_devices
+        self._save_stop = save_stop
+        self._is_stopped = False
+        self._saving = threading.Lock()
         self._changed = changed
         self._lock = threading.Lock()
         self._activity: Activity = "starting"
@@ -77,8 +86,11 @@ class StateMachine:
             is_graver = _GRAVITY[latch] > _GRAVITY[self._latch]
             if is_graver:
                 self._latch, self.fault = latch, cause or self.fault
+            self._is_stopped |= latch == "stopped"
             self._end_lease(*self._refusal(latch, cause))
         self._stop_devices()
+        if latch == "stopped":
+            self._save()
         if is_graver:
             (log.error if cause else log.info)(latch, **({"cause": cause} if cause else {}))
             self._changed()
@@ -88,6 +100,8 @@ class StateMachine:
         with self._lock:
             lease.check()
             self._latch = self.fault = None
+            self._is_stopped = False
+        self._save()
         self._changed()
 
     def claim(self, client: str, *, resetting: bool = False) -> Lease:
@@ -123,6 +137,10 @@ class StateMachine:
         with self._lock:
             if self._lease and time.monotonic() - self._lease.heard_at > timeout:
                 self._end_lease("interrupted", f"Its owner was silent for {timeout:g} s.")
+
+    def _save(self) -> None:
+        with self._saving:  # whoever saves last saves what is true by then
+            self._save_stop(self._is_stopped)
 
     def _end_lease(self, code: ErrorCode, message: str) -> None:
         if self._lease:

@@ -20,8 +20,15 @@ PROGRESS_INTERVAL = 0.2
 class StatusBoard:
     """Threads post their facts in the attributes, and `publish` tells subscribers."""
 
-    def __init__(self, publisher: Publisher, devices: Devices | None, journal_limit: int) -> None:
-        self.machine = StateMachine(devices.rig.stop if devices else lambda: None, self.publish)
+    def __init__(
+        self,
+        publisher: Publisher,
+        devices: Devices | None,
+        journal_limit: int,
+        save_stop: Callable[[bool], None],
+    ) -> None:
+        stop_devices = devices.rig.stop if devices else lambda: None
+        self.machine = StateMachine(stop_devices, save_stop, self.publish)
         self.version = version("beliefscan")
         self.run: int | None = None
         self.loading: Position = {}

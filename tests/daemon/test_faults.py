@@ -1,10 +1,8 @@
 """Stops, faults and vanished owners."""
 
-import io
 import math
 import queue
 import socket
-import sys
 import threading
 from pathlib import Path
 
@@ -13,6 +11,7 @@ import pytest
 
 from beliefscan.compute import recognition
 from beliefscan.compute.errors import InputError
+from beliefscan.daemon import logs
 from beliefscan.daemon.config import Config
 from beliefscan.daemon.logs import LogSettings, set_up_logging
 from beliefscan.daemon.service import lifecycle
@@ -193,7 +192,7 @@ def test_a_defect_in_answering_a_question_harms_no_run(client, monkeypatch):
 
 def test_a_log_on_a_full_disk_harms_no_run(client, monkeypatch):
     with Path("/dev/full").open("wb", buffering=0) as full, monkeypatch.context() as patch:
-        patch.setattr(sys, "stderr", io.TextIOWrapper(full, write_through=True))
+        patch.setattr(logs, "STDERR", full.fileno())
         set_up_logging(LogSettings(level="debug"))
         assert submit_run(client, "lemon").object == "lemon"
         client.stop()

@@ -76,8 +76,40 @@ def test_points_are_decoded_without_a_copy():
     assert unpack_points(received.points).tolist() == [[4, 5, 6]]
 
 
-def test_a_stop_is_not_refused_for_a_stray_field():
-    assert codec.decode_command(msgpack.packb({"type": "stop", "why": "smoke"})) == commands.Stop()
+@pytest.mark.parametrize(
+    "slip",
+    [
+        {"why": "smoke"},
+        {"id": None, "boot": None, "client": None, "expires": None},
+        {"expires": 1.8e12, "client": 7},
+        {"expires": "soon", "boot": "b" * 100},
+        {"v": 2},
+        {"type": " STOP"},
+        {"type": b"stop", 1: [2]},
+    ],
+)
+def test_a_stop_is_a_stop_whatever_its_envelope(slip):
+    assert codec.decode_command(msgpack.packb({"type": "stop"} | slip)) == commands.Stop()
+
+
+@pytest.mark.parametrize(
+    ("data", "id"),
+    [
+        (msgpack.packb({"type": "stop", "id": 7}), "7"),
+        (msgpack.packb({b"type": b"stop", b"id": b"a"}) + b"\n", "a"),
+        (b'{"type": "stop", "id": "a"}', "a"),
+        (msgpack.packb("stop"), ""),
+        (b"stop\n", ""),
+    ],
+)
+def test_a_stop_is_a_stop_however_it_is_encoded(data, id):
+    assert codec.decode_command(data) == commands.Stop(id=id)
+
+
+@pytest.mark.parametrize("message", [{"type": "forget", "name": "stop", "v": 2}, ["stop"], "stops"])
+def test_a_mention_of_the_word_is_no_stop(message):
+    with pytest.raises(codec.MalformedError):
+        codec.decode_command(msgpack.packb(message))
 
 
 def test_a_scan_survives_the_wire():
