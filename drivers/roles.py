@@ -45,7 +45,10 @@ class Device(ABC):
 
     @abstractmethod
     def halt(self) -> None:
-        """Stop motion or the laser through `link.interrupt`, waiting for nothing."""
+        """Stop motion or the laser through `link.interrupt`, waiting for nothing.
+
+        It may be called several times, from several threads, before `recover`.
+        """
 
     @abstractmethod
     def recover(self) -> None:
@@ -57,13 +60,18 @@ class Drive:
     """What is asked of one motor, in its controller's units and seconds.
 
     Attributes:
+        bears_load: The axis would sink if the motor let go.
         needs_home: False for a turntable that is as safe at one angle as at any other.
+        travel: The lowest and highest position from home; None for a turntable without end.
+        lap: One whole turn of a rotary axis; 0 for a linear one.
     """
 
     speed: float
     acceleration: float
     bears_load: bool = False
     needs_home: bool = True
+    travel: tuple[float, float] | None = None
+    lap: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ from beliefscan.compute.rig import (
 from beliefscan.compute.rig.axes import Finite, NonNegative, Positive, Settings
 
 Text = Annotated[str, msgspec.Meta(pattern=r"^[^\x00-\x1f]+\Z")]
+MAX_LATENCY = 0.1
+_LEAST_SLOPE = 0.1  # of a stage that its load can run down
 
 
 class DeviceSettings(Settings, frozen=True, kw_only=True):
@@ -56,13 +58,14 @@ class SensorSettings(DeviceSettings, frozen=True, kw_only=True):
             spot, so a matt backdrop within range is the safer way to get clear rays.
         sweep: Measure rows on the move where the sensor can, instead of stopping for each ray.
         latency: Seconds that a streamed reading takes to reach the PC, beyond the sensor's own.
+            Only a first guess, since sweeps measure it.
         repeatability: Millimetres that the part may seem to shift before it counts as moved.
     """
 
     noise: Positive | None = None
     no_echo_is_clear: bool = False
     sweep: bool = True
-    latency: Annotated[float, msgspec.Meta(ge=-0.1, le=0.1)] = 0.0
+    latency: Annotated[float, msgspec.Meta(ge=-MAX_LATENCY, le=MAX_LATENCY)] = 0.0
     repeatability: Positive = 0.5
 
 
@@ -74,6 +77,7 @@ class AxisSettings(Axis, frozen=True, kw_only=True):
         scale: Controller units per millimetre or degree; negative if the motor runs backwards.
         home: The axis's position once homed.
         backlash: Travel that the motor loses each time that it reverses.
+        self_locking: Its weight cannot move it when the motor is off, as with a worm gear.
     """
 
     controller: Text
@@ -81,6 +85,7 @@ class AxisSettings(Axis, frozen=True, kw_only=True):
     scale: Finite = 1.0
     home: Finite = 0.0
     backlash: NonNegative = 0.0
+    self_locking: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -137,6 +142,12 @@ class RigSettings(Settings, frozen=True, kw_only=True):
     def home(self) -> StagePosition:
         model = self.model()
         return StagePosition(**{n: axis.home for n, axis in self.axes.items() if model.can_move(n)})
+
+    def bears_load(self, name: AxisName) -> bool:
+        """Whether the axis would sink with its motor off."""
+        along_x, along_y, _ = self.geometry.sensor_basis()
+        slope = {"turn": 0.0, "tilt": 1.0, "x": along_x[2], "y": along_y[2]}[name]
+        return bool(abs(slope) > _LEAST_SLOPE) and not self.axes[name].self_locking
 
     def model(self) -> RigModel:
         return RigModel(self.geometry, self.axes, self.envelope, self.keep_out)

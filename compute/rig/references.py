@@ -46,13 +46,15 @@ class References:
         return References(self.stops[chosen], self.ranges[chosen])
 
     def agree(self, readings: Sequence[Floats], tolerance: float) -> bool:
-        """Whether the old ranges lie among new (N, B) readings, taken at or beside the stops.
+        """Whether the old ranges lie among new (N, B) readings, at the stops and then beside.
 
         One ray in five may differ, as strays do. A ray that now gives no reading differs too, for
-        that is how most sensors show empty space.
+        that is how most sensors show empty space. Beside a ray it marks an edge, down whose side
+        the range may be any length.
         """
         expected = np.isfinite(self.ranges)
         old, new = self.ranges[expected], np.array(readings)[:, expected]
         shortest, longest = np.fmin.reduce(new), np.fmax.reduce(new)
+        longest[np.isnan(new[1:]).any(axis=0)] = np.inf
         same = (old >= shortest - tolerance) & (old <= longest + tolerance)
         return bool(5 * np.count_nonzero(~same) <= len(old))

@@ -6,14 +6,22 @@ from pathlib import Path
 
 import click
 import msgspec
+import numpy as np
 import tomlkit
 
 from beliefscan.compute.errors import InputError
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.rig import Geometry
 from beliefscan.compute.rig.calibration import Calibration, calibrate, misfit
 from beliefscan.compute.rig.sphere import Sighting
 from beliefscan.daemon.cli import printable
-from beliefscan.daemon.cli.hardware import config_option, load_hardware, update_config
+from beliefscan.daemon.cli.hardware import (
+    config_option,
+    load_hardware,
+    open_rig,
+    rehearse_option,
+    update_config,
+)
 from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import note, print_json, progress_bar, say
 from beliefscan.daemon.cli.robot import calibrate_robot
@@ -24,6 +32,8 @@ from beliefscan.drivers.settings import RigSettings
 
 LENGTH = click.FloatRange(0, 1000, min_open=True)
 _NOTABLE_LAG = 0.05  # mm
+_NOTABLE_LATENCY = 0.002  # seconds
+_OFF_AXIS = 15.0  # mm
 
 
 @click.command("calibrate")
@@ -40,6 +50,7 @@ _NOTABLE_LAG = 0.05  # mm
     help="Find a robot's frame instead, from the points that this file lists. Nothing moves.",
 )
 @state_option
+@rehearse_option
 @json_option
 def calibrate_command(
     path: Path,
@@ -49,6 +60,7 @@ def calibrate_command(
     top: float | None,
     check: bool,
     tolerance: float,
+    rehearse: bool,
     as_json: bool,
 ) -> None:
     """Find the rig's geometry from a matt sphere, and save it in the config.
@@ -56,18 +68,23 @@ def calibrate_command(
     Stop the daemon, and fix the sphere on the table at least 15 mm from its axis. The stages home
     and then move for many minutes: keep clear of the rig.
     """
-    if points and not (diameter or top):
+    if points and not (diameter or top or rehearse):
         calibrate_robot(path, points, state, check=check, tolerance=tolerance, as_json=as_json)
         return
     if points or diameter is None:
         raise click.UsageError("Give the sphere's --diameter, or else --robot FILE.")
     if (hardware := load_hardware(path)) is None:
         raise InputError(f"{path} describes no rig. `beliefscan init {path}` adds one.")
-    radius, top = diameter / 2, top or diameter
+    # The emulated sphere has no stand.
+    radius, top = diameter / 2, diameter if rehearse else top or diameter
     if not radius < top <= hardware.envelope.height:
         raise InputError("The sphere must stand inside the envelope: check --diameter and --top.")
-    sightings, noise = _survey(hardware, radius, quick=check)
-    allowed = noise + tolerance
+    sphere = Superellipsoid(np.full(3, radius), np.ones(2))
+    with open_rig(hardware, rehearse=rehearse, part=sphere, off_axis=_OFF_AXIS) as rig:
+        sightings = _survey(rig, radius, quick=check)
+        allowed, latency = rig.noise + tolerance, rig.latency.seconds
+        if rehearse:
+            note(f"The real rig would take about {rig.clock.now() / 60:.0f} minutes.")
     if check:
         residual = misfit(hardware.geometry, sightings, radius, top)
         if as_json:
@@ -78,9 +95,12 @@ def calibrate_command(
             raise click.ClickException("The rig has changed. Check its stages, and calibrate it.")
         return
     found = calibrate(hardware.geometry, hardware.home, sightings, radius, top)
-    _report(found, as_json)
+    _report(found, latency, as_json)
     if problems := list(_problems(found, hardware, allowed)):
         raise click.ClickException("\n".join(["Nothing was saved.", *problems]))
+    if rehearse:
+        note("This was a rehearsal, so nothing was saved.")
+        return
     backup = save_geometry(path, found.geometry)
     note(f"Saved in {path}; the old file is {backup.name}. Start the daemon again to use it.")
 
@@ -89,14 +109,14 @@ def save_geometry(path: Path, geometry: Geometry) -> Path:
     return update_config(path, ("hardware", "geometry"), _rounded(geometry))
 
 
-def _survey(hardware: RigSettings, radius: float, *, quick: bool) -> tuple[list[Sighting], float]:
+def _survey(rig: Rig, radius: float, *, quick: bool) -> list[Sighting]:
     # Leaving by an exception makes the rig safe, which dying of a signal would not.
     endings = (signal.SIGTERM, signal.SIGHUP)
     handlers = {number: signal.signal(number, signal.default_int_handler) for number in endings}
     try:
-        with Rig(hardware) as rig, progress_bar("Scanning the sphere") as progress:
+        with progress_bar("Scanning the sphere") as progress:
             rig.home()
-            return survey_sphere(rig, radius, quick=quick, progress=progress), rig.noise
+            return survey_sphere(rig, radius, quick=quick, progress=progress)
     except DeviceError as error:
         raise click.ClickException(printable(str(error))) from None
     finally:
@@ -104,7 +124,7 @@ def _survey(hardware: RigSettings, radius: float, *, quick: bool) -> tuple[list[
             signal.signal(number, handler)
 
 
-def _report(found: Calibration, as_json: bool) -> None:
+def _report(found: Calibration, latency: float, as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
@@ -116,8 +136,13 @@ def _report(found: Calibration, as_json: bool) -> None:
     )
     if abs(found.lag) > _NOTABLE_LAG:
         say(
-            f"Readings trail the x stage by {found.lag:.2f} mm. Add {2 * found.lag:.2f} to "
-            "axes.x.backlash or, if this goes away with `sweep = false`, set sensor.latency."
+            f"Readings trail the x stage by {found.lag:.2f} mm. "
+            f"Add {2 * found.lag:.2f} to axes.x.backlash."
+        )
+    if abs(latency) > _NOTABLE_LATENCY:
+        say(
+            f"Sweeps were corrected for a delay of {1000 * latency:.0f} ms. Backlash in x looks "
+            "the same: to measure that, calibrate once with `sweep = false`."
         )
 
 

@@ -1,9 +1,10 @@
 """What the commands that open a rig's ports themselves have in common."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import tomlkit
@@ -12,7 +13,11 @@ from beliefscan.compute.errors import InputError
 from beliefscan.daemon.cli.service import CONFIG
 from beliefscan.daemon.config import load_config
 from beliefscan.daemon.logs import set_up_logging
+from beliefscan.drivers.rig import Rig
 from beliefscan.drivers.settings import RigSettings
+
+if TYPE_CHECKING:
+    from beliefscan.compute.simulation import Solid
 
 LOCAL_CONFIG = Path("beliefscan.toml")
 SERVICE_CONFIG = Path("/", CONFIG)
@@ -47,6 +52,25 @@ def update_config(path: Path, table: Sequence[str], values: Mapping[str, object]
     return backup
 
 
+@contextmanager
+def open_rig(
+    hardware: RigSettings, *, rehearse: bool, part: "Solid | None" = None, off_axis: float = 0.0
+) -> Iterator[Rig]:
+    """The real rig or, to rehearse, an emulated one with a part so far from the table's axis."""
+    if not rehearse:
+        with Rig(hardware) as rig:
+            yield rig
+        return
+    from beliefscan.drivers.emulators.rehearsal import rehearsal_rig  # brings in Numba
+
+    with rehearsal_rig(hardware, part) as emulated, Rig(emulated.settings, emulated.clock) as rig:
+        emulated.nudge(off_axis)
+        yield rig
+
+
+rehearse_option = click.option(
+    "--rehearse", is_flag=True, help="Use emulators of the config's devices; open no real port."
+)
 config_option = click.option(
     "--config",
     "path",

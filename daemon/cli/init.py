@@ -1,7 +1,8 @@
 """`beliefscan init`."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from pathlib import Path
 
@@ -18,7 +19,8 @@ from beliefscan.drivers.registry import SENSORS, STAGES, installed_drivers
 _NO_PORT = "/dev/serial/by-id/"
 _GRBL_CHANNELS: dict[AxisName, str] = {"x": "X", "y": "Y", "turn": "Z", "tilt": "A"}
 _DEVICES = """
-# docs/first-rig.md goes through the tables below. Check every line that says SET.
+# docs/first-rig.md goes through the tables below. Correct each line that is marked SET;
+# where its value is right already, delete the mark.
 
 [hardware.sensor]
 driver = {sensor}
@@ -34,7 +36,7 @@ _AXIS = """
 controller = "main"
 channel = "{channel}"
 scale = 1.0  # {scale_note}; negative if it runs backwards
-home = {home}  # SET: the position once homed
+home = {home}  # {home_mark}the position once homed
 {limits}
 speed = 8.0  # a second
 acceleration = 10.0
@@ -46,9 +48,9 @@ sensor = [0.0, -150.0, 0.0]  # SET: the sensor's face at x = y = 0; `calibrate` 
 beam = [0.0, 1.0, 0.0]
 tilt_pivot = [0.0, 0.0, 0.0]
 
-[hardware.envelope]  # SET: a cylinder on the table that holds any part
-radius = 40.0
-height = 70.0
+[hardware.envelope]  # a cylinder on the table that holds any part
+radius = 40.0  # SET
+height = 70.0  # SET
 """
 
 
@@ -85,6 +87,25 @@ def init_command(
             say(f"Found the port {port} ({description})")
 
 
+def unedited_lines(config: str) -> list[str]:
+    """The lines of a config that are marked SET and still hold an example, as `table.key`."""
+    ports = _port(None, "SENSOR"), _port(None, "CONTROLLER")
+    example = _DEVICES.format(sensor="", stages="", sensor_port=ports[0], stage_port=ports[1])
+    # Whatever is not Grbl gets the same examples as Zaber.
+    example += _axis_tables(AXES, "grbl" if '"grbl"' in config else "zaber") + _SPACE
+    examples = set(_marked_lines(example))
+    return [key for key, value in _marked_lines(config) if (key, value) in examples]
+
+
+def _marked_lines(config: str) -> Iterator[tuple[str, str]]:
+    table = ""
+    for line in config.splitlines():
+        if heading := re.match(r"\s*\[(?:hardware\.)?([^]]+)\]", line):
+            table = heading[1]
+        elif marked := re.match(r"\s*(\w+)\s*=([^#]+)#\s*SET\b", line):
+            yield f"{table}.{marked[1]}", "".join(marked[2].split())
+
+
 def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
@@ -108,6 +129,7 @@ def _axis_tables(names: Sequence[AxisName], driver: str) -> str:
             channel=_GRBL_CHANNELS[name] if is_grbl else number,
             scale_note="controller units per unit" if is_grbl else "SET: microsteps per unit",
             home=travels[name][is_grbl] if name in travels else 0.0,
+            home_mark="" if name == "turn" else "SET: ",
             limits=limits[name],
         )
         for number, name in enumerate(names, start=1)

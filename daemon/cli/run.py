@@ -5,7 +5,7 @@ import os
 import queue
 import signal
 import sys
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import click
@@ -19,6 +19,7 @@ from beliefscan.daemon.config import Config, load_config
 from beliefscan.daemon.logs import set_up_logging
 from beliefscan.daemon.service.lifecycle import Service
 from beliefscan.drivers.emulators import EmulatedRig
+from beliefscan.drivers.emulators.rehearsal import rehearsal_rig
 from beliefscan.drivers.files import MILLIMETRES_PER, ReadOptions, read_file, read_mesh
 from beliefscan.protocol.state_folders import STATE_VARIABLE, own_state
 
@@ -32,6 +33,11 @@ THREAD_SWITCH_INTERVAL = 0.001
     "--simulate",
     metavar="OBJECT",
     help=f"Emulate a rig with this on its table: a mesh file, {', '.join(DEMO_OBJECTS)} or empty.",
+)
+@click.option(
+    "--rehearse",
+    is_flag=True,
+    help="Emulate the config's own rig, and open no real port. --simulate says what is on it.",
 )
 @click.option("--units", type=click.Choice(list(MILLIMETRES_PER)), help="Of the simulated mesh.")
 @click.option(
@@ -51,6 +57,7 @@ THREAD_SWITCH_INTERVAL = 0.001
 def run_command(
     config_path: Path | None,
     simulate: str | None,
+    rehearse: bool,
     units: str | None,
     speed: float,
     state: Path | None,
@@ -62,12 +69,14 @@ def run_command(
     """
     config = load_config(config_path) if config_path else Config()
     set_up_logging(replace(config.log, level="warning") if quiet else config.log)
-    state = state or own_state(simulated=simulate is not None)
-    emulation = (
-        nullcontext()
-        if simulate is None
-        else EmulatedRig(_solid(simulate, units), fits=DEMO_OBJECTS.values(), speed=speed)
-    )
+    state = state or own_state(simulated=rehearse or simulate is not None)
+    emulation: AbstractContextManager[EmulatedRig | None] = nullcontext()
+    if rehearse:
+        if config.hardware is None:
+            raise InputError("--rehearse needs a --config that describes a rig; `init` writes one.")
+        emulation = rehearsal_rig(config.hardware, _solid(simulate or "lemon", units), speed)
+    elif simulate is not None:
+        emulation = EmulatedRig(_solid(simulate, units), fits=DEMO_OBJECTS.values(), speed=speed)
     os.umask(0o007)
     raise_descriptor_limit()
     sys.setswitchinterval(THREAD_SWITCH_INTERVAL)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import structlog
 
-STOP_FILE = "stop.latch"
+from beliefscan.daemon.storage.folder import STOP_FILE
+
 _STOPPED, _CLEAR = b"stopped\n", b"clear  \n"
 
 log = structlog.get_logger()

@@ -2,18 +2,19 @@
 
 When a driver waits, time jumps from one device event to the next, in the driver's own thread. So
 rig time and timeouts come out the same on a fast PC and on a loaded one. When no driver has used
-the clock for a moment, a background thread lets time flow, for clients in other processes.
+the clock for a moment, a background thread lets time flow, for clients in other processes. It flows
+no faster than life, since those clients do not, and since a driver may only have been kept waiting.
 """
 
 import heapq
 import itertools
 import math
-import select
 import threading
 import time
 from collections.abc import Callable
 
 from beliefscan.drivers.emulators.terminal import Terminal
+from beliefscan.drivers.links.clock import readable
 
 _TICK = 0.01
 _IDLE_AFTER = 0.25
@@ -66,17 +67,21 @@ class EmulatedClock:
     def take_input(self) -> None:
         """Have the devices act on all that has been written to them."""
         with self.lock:
-            ports = {fd: each for each in self._terminals if (fd := each.descriptor) is not None}
-            while ready := select.select(ports, [], [], 0)[0]:
+            ports = self._ports()
+            while ready := readable(ports):
                 for descriptor in ready:
                     ports[descriptor].take_input()
+
+    def _ports(self) -> dict[int, Terminal]:
+        with self.lock:
+            return {fd: each for each in self._terminals if (fd := each.descriptor) is not None}
 
     def _wait(self, descriptors: list[int], timeout: float) -> bool:
         deadline = self._time + timeout
         while True:
             self._last_used = time.monotonic()
             self.take_input()
-            if descriptors and select.select(descriptors, [], [], 0)[0]:
+            if descriptors and readable(descriptors):
                 return True
             if self._time >= deadline:
                 return False
@@ -99,11 +104,18 @@ class EmulatedClock:
 
     def _flow(self) -> None:
         now = time.monotonic()
-        while not self._closed.wait(_TICK):
+        while not self._closed.is_set():
+            if self._is_idle():
+                # Wake when a device is spoken to or has something to say, as a real one would.
+                due = self._next_event(self._time + _TICK) - self._time
+                readable(self._ports(), max(due, 0))
+            else:
+                self._closed.wait(_TICK)
             before, now = now, time.monotonic()
-            if now - self._last_used > _IDLE_AFTER:
-                elapsed = min(now - before, _IDLE_AFTER)
-                deadline = self._time + elapsed * (self.speed if self.speed < math.inf else 1)
-                while self._time < deadline:
-                    self._step(deadline)
+            deadline = self._time + (now - before) * min(self.speed, 1)
+            while self._is_idle() and self._time < deadline:
+                self._step(deadline)
             self.take_input()
+
+    def _is_idle(self) -> bool:
+        return time.monotonic() - self._last_used > _IDLE_AFTER

@@ -20,6 +20,7 @@ from beliefscan.drivers.settings import (
 
 _LEAST_RADIUS, _LEAST_HEIGHT, _LARGEST_REACH = 40.0, 68.0, 1000.0
 _MARGIN = 1.08
+_SPANS = (200, 500)
 _LOOKING_DOWN = math.radians(20)
 _TILT_LIMITS = (-20.0, 60.0)
 _CHANNELS: dict[str, dict[AxisName, str]] = {
@@ -47,10 +48,19 @@ def envelope_for(solids: Iterable[Solid]) -> Envelope:
 
 def optics_for(driver: str, envelope: Envelope) -> Sensor:
     """The range of the smallest sensor that sees the whole envelope."""
+    needed = 2.2 * envelope.reach
+    return _optics(driver, next((s for s in _SPANS if s >= needed), math.ceil(needed)))
+
+
+def optics_covering(driver: str, distance: float) -> Sensor:
+    """The range of the smallest sensor that measures so far."""
+    spans = (span for span, near in RANGE_START.items() if near + span >= distance)
+    return _optics(driver, next(spans, math.ceil(distance)))
+
+
+def _optics(driver: str, span: int) -> Sensor:
     if driver == "hokuyo":
         return Sensor(near=20, far=5600)
-    needed = 2.2 * envelope.reach
-    span = next((span for span in (200, 500) if span >= needed), math.ceil(needed))
     near = RANGE_START.get(span, 0.0)
     return Sensor(near=near, far=near + span)
 

@@ -24,6 +24,7 @@ MISHAPS = {
     "stage_split": Mishap(lambda rig: setattr(_stage(rig), "split", True)),
     "stage_delay": Mishap(lambda rig: setattr(_stage(rig), "delay", 5.0)),
     "stage_vanish": Mishap(lambda rig: _stage(rig).unplug()),
+    "stage_blocked": Mishap(lambda rig: _stage(rig).block()),
     "stage_reset": Mishap(lambda rig: _stage(rig).power_cycle()),
     "stage_limit": Mishap(lambda rig: _stage(rig).hit_limit()),
     "stage_stall": Mishap(lambda rig: rig.motors["x"].stall(rig.clock.now()), silent=True),
@@ -33,6 +34,7 @@ MISHAPS = {
     "sensor_split": Mishap(lambda rig: setattr(rig.sensor, "split", True)),
     "sensor_delay": Mishap(lambda rig: setattr(rig.sensor, "delay", 5.0)),
     "sensor_vanish": Mishap(lambda rig: rig.sensor.unplug()),
+    "sensor_blocked": Mishap(lambda rig: rig.sensor.block()),
     "sensor_reset": Mishap(lambda rig: rig.sensor.power_cycle()),
     "part_nudged": Mishap(lambda rig: rig.nudge(3.0, 3.0), silent=True),
 }

@@ -8,6 +8,8 @@ import numpy as np
 from beliefscan.compute.arrays import Floats
 from beliefscan.drivers.settings import AxisSettings
 
+_SAG = 0.5
+
 
 @dataclass(frozen=True)
 class _Travel:
@@ -38,8 +40,9 @@ class _Travel:
 class EmulatedMotor:
     """The controller sees its `count`. The load is where the axis truly is, in the rig's units."""
 
-    def __init__(self, axis: AxisSettings, load: float) -> None:
+    def __init__(self, axis: AxisSettings, load: float, *, bears_load: bool = False) -> None:
         self.axis = axis
+        self.bears_load = bears_load
         self.stalled = False
         self._travel = _Travel(0.0, 0.0, 0.0)
         self._load = load
@@ -103,6 +106,16 @@ class EmulatedMotor:
         self._mark(now)
         self._load += distance
         self._zero -= distance * self.axis.scale
+
+    def forget_laps(self, now: float) -> None:
+        """Count an endless table's angle from the nearest home."""
+        self._mark(now)
+        self.slip(now, -360 * round((self._load - self.axis.home) / 360))
+
+    def release(self, now: float) -> None:
+        """Switch the holding current off."""
+        if self.bears_load:
+            self.slip(now, -_SAG)
 
     def _mark(self, now: float) -> float:
         count = self.count(now)

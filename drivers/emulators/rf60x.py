@@ -17,7 +17,12 @@ _BITS_PER_RESULT = 44
 
 
 class EmulatedRf60x(EmulatedSensor):
+    """Attributes:
+    tick: Seconds in which it counts its stream's period; 1e-5 makes it an RF605.
+    """
+
     factory_baud = 9600
+    tick = 1e-6
 
     def power_cycle(self) -> None:
         self._parameters = defaultdict(int, {wire.LASER: 1, wire.AVERAGING: 1, wire.HOLD_TIME: 2})
@@ -35,9 +40,9 @@ class EmulatedRf60x(EmulatedSensor):
         self._pending = self._pending[-_LONGEST_REQUEST:]
 
     def update(self) -> None:
-        microseconds = self._parameters[wire.PERIOD_HIGH] << 8 | self._parameters[wire.PERIOD_LOW]
+        ticks = self._parameters[wire.PERIOD_HIGH] << 8 | self._parameters[wire.PERIOD_LOW]
         on_the_line = _BITS_PER_RESULT / self.baud
-        if readings := self.streamed(max(microseconds / 1e6, on_the_line), on_the_line):
+        if readings := self.streamed(max(ticks * self.tick, on_the_line), on_the_line):
             self.stream(self._results(readings[1]))
 
     def _execute(self, code: int, arguments: bytes) -> None:

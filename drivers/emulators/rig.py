@@ -12,7 +12,7 @@ import numpy as np
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.rig import AXES, AxisName, StagePosition
-from beliefscan.compute.simulation import Placed, Solid
+from beliefscan.compute.simulation import Placed, Sensor, Solid
 from beliefscan.drivers.emulators.clock import EmulatedClock
 from beliefscan.drivers.emulators.design import design_rig, envelope_for, optics_for
 from beliefscan.drivers.emulators.grbl import EmulatedGrbl
@@ -46,6 +46,7 @@ class EmulatedRig:
         noise: Of one reading, in millimetres.
         dropout: Share of readings that fail.
         baseline: Millimetres from the laser to the receiver beside it, which casts shadows.
+        optics: The sensor's range; by default one that suits the design.
         controllers: The axes on each controller, under its driver's name. By default one grblHAL
             has all four.
         adjust: Changes the design; the result is both the truth and `settings`.
@@ -63,6 +64,7 @@ class EmulatedRig:
         dropout: float = 0.0,
         baseline: float = 0.0,
         sensor: str = "optoncdt",
+        optics: Sensor | None = None,
         controllers: Mapping[str, Collection[AxisName]] | None = None,
         adjust: Callable[[RigSettings], RigSettings] = lambda settings: settings,
         folder: Path | None = None,
@@ -73,18 +75,13 @@ class EmulatedRig:
         design = design_rig(ports, envelope, sensor, noise, controllers or {"grbl": AXES})
         self.settings = adjust(design)
         self.rng = np.random.default_rng(seed)
-        model = self.settings.model()
-        self.motors = {
-            name: EmulatedMotor(axis, axis.home + _AWAY_FROM_HOME * model.can_move(name))
-            for name, axis in self.settings.axes.items()
-        }
-        optics = replace(
-            optics_for(sensor, envelope), noise=noise, dropout=dropout, baseline=(baseline, 0, 0)
-        )
+        self.motors = {name: self._motor(name) for name in self.settings.axes}
+        optics = optics or optics_for(sensor, envelope)
+        optics = replace(optics, noise=noise, dropout=dropout, baseline=(baseline, 0, 0))
         # No sensor tells empty space from a black spot, so rays need something to hit.
         backdrop = 0.99 * optics.far
         self.world = World(
-            self.settings.geometry, self.motors, envelope, optics, backdrop, self.rng
+            self.settings.geometry, self.motors, self.settings.envelope, optics, backdrop, self.rng
         )
         self.sensor = SENSORS[sensor](Path(self.settings.sensor.port), self.rng, self.world)
         self.stages = {
@@ -142,6 +139,13 @@ class EmulatedRig:
                 device.mend()
             for motor in self.motors.values():
                 motor.stall(self.clock.now(), False)
+
+    def _motor(self, name: AxisName) -> EmulatedMotor:
+        """Away from home, unless it stays put or an operator has set it to its mark."""
+        axis = self.settings.axes[name]
+        has_switch = self.settings.controllers[axis.controller].homing == "switches"
+        away = _AWAY_FROM_HOME * (has_switch and self.settings.model().can_move(name))
+        return EmulatedMotor(axis, axis.home - away, bears_load=self.settings.bears_load(name))
 
     def _motors_on(self, controller: str) -> dict[str, EmulatedMotor]:
         motors = self.motors.values()

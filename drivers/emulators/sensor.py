@@ -12,9 +12,14 @@ from beliefscan.drivers.emulators.world import World
 
 
 class EmulatedSensor(Terminal):
-    """It measures between `world.optics.near` and `.far`."""
+    """It measures between `world.optics.near` and `.far`.
+
+    Attributes:
+        packet_interval: Its USB adapter passes the stream on only once in so many seconds.
+    """
 
     factory_baud: ClassVar[int]
+    packet_interval = 0.0
 
     def __init__(self, path: Path, rng: np.random.Generator, world: World) -> None:
         super().__init__(path, self.factory_baud, rng)
@@ -33,7 +38,8 @@ class EmulatedSensor(Terminal):
         if self._stream is None:
             return None
         began, sent = self._stream
-        due = math.floor((self.now - self.delay - lag - began) / period + 1e-6) + 1
+        passed_on = self.now - (self.now % self.packet_interval if self.packet_interval else 0)
+        due = math.floor((passed_on - self.delay - lag - began) / period + 1e-6) + 1
         if due <= sent:
             return None
         self._stream = began, due

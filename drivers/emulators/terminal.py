@@ -25,7 +25,8 @@ class Terminal(ABC):
     Attributes:
         path: A stable name for the port, like those in /dev/serial/by-id.
         silent: The cable passes nothing, either way.
-        garble: Share of bytes that have one bit flipped, either way.
+        garble: Share of bytes that have one bit flipped, either way. A host that checks parity
+            reads them as 0.
         split: Replies arrive a few bytes at a time.
         delay: Seconds by which everything from the device is late.
         heard: The latest bytes that reached the device.
@@ -85,6 +86,12 @@ class Terminal(ABC):
         self.silent = self.split = False
         self.garble = self.delay = 0.0
         self.plug_in()
+        self.block(False)
+
+    def block(self, blocked: bool = True) -> None:
+        """Have the port take no bytes from the host, like a USB device that has hung."""
+        if self._ends is not None:
+            termios.tcflow(self._ends[1], termios.TCOOFF if blocked else termios.TCOON)
 
     def send(self, data: bytes) -> None:
         """Queue a reply, which takes as long as it would on a real line."""
@@ -137,10 +144,13 @@ class Terminal(ABC):
             if self._ends is not None and not self.silent:
                 # What the host leaves unread overflows, as on a real port.
                 with suppress(BlockingIOError):
-                    os.write(self._ends[0], self._garbled(data))
+                    os.write(self._ends[0], self._garbled(data, to_host=True))
 
-    def _garbled(self, data: bytes) -> bytes:
+    def _garbled(self, data: bytes, *, to_host: bool = False) -> bytes:
         if not self.garble:
             return data
         flips = (self.rng.random(len(data)) < self.garble) << self.rng.integers(0, 8, len(data))
-        return (np.frombuffer(data, np.uint8) ^ flips.astype(np.uint8)).tobytes()
+        received = np.frombuffer(data, np.uint8) ^ flips.astype(np.uint8)
+        if to_host and self._ends and termios.tcgetattr(self._ends[1])[tty.IFLAG] & termios.INPCK:
+            received[flips != 0] = 0
+        return received.tobytes()

@@ -15,6 +15,7 @@ from beliefscan.drivers.stages.zaber_wire import ACCELERATION_UNIT, SPEED_UNIT, 
 _COMMAND = re.compile(r"/((?:\d+ ?){0,3})([^:]*)(?::(..))?")
 _GRAVEST_FIRST = ("FS", "FE", "WL", "WM", "WR", "NI")
 _LIMIT = 1_000_000_000
+_LOST_IN_A_DEAD_STOP = 0.2  # millimetres or degrees
 _FIXED = {"limit.min": -_LIMIT, "limit.max": _LIMIT}
 
 
@@ -29,6 +30,7 @@ class ZaberAxis:
     stored: dict[str, int] = field(default_factory=lambda: {"maxspeed": 153600, "accel": 205})
     homing: bool = False
     travelling: bool = False
+    braking: bool = False
 
 
 class EmulatedZaber(Terminal):
@@ -108,9 +110,12 @@ class EmulatedZaber(Terminal):
                 self._go(axis, _number(target))
             case ["move", "abs", _]:
                 raise _RejectedError("BADDATA")
+            case ["stop"] if axis.braking and self.now < motor.arrives:
+                motor.freeze(self.now)
+                motor.slip(self.now, _LOST_IN_A_DEAD_STOP)
             case ["stop"]:
                 motor.brake(self.now)
-                axis.homing = False
+                axis.homing, axis.braking = False, True
             case ["get", "pos"]:
                 return round(motor.count(self.now))
             case ["get", name] if name in axis.stored or name in _FIXED:
@@ -132,7 +137,7 @@ class EmulatedZaber(Terminal):
     def _go(self, axis: ZaberAxis, target: float) -> None:
         pace = axis.stored["maxspeed"] * SPEED_UNIT, axis.stored["accel"] * ACCELERATION_UNIT
         axis.motor.go(self.now, target, *pace)
-        axis.travelling, axis.homing = True, False
+        axis.travelling, axis.homing, axis.braking = True, False, False
 
     def _abort(self, axis: ZaberAxis, flag: str) -> None:
         axis.motor.freeze(self.now)

@@ -2,6 +2,7 @@
 
 import select
 import time
+from collections.abc import Iterable
 from typing import Protocol
 
 
@@ -23,4 +24,12 @@ class SystemClock:
         time.sleep(seconds)
 
     def wait_readable(self, descriptor: int, timeout: float) -> bool:
-        return bool(select.select([descriptor], [], [], timeout)[0])
+        return bool(readable([descriptor], timeout))
+
+
+def readable(descriptors: Iterable[int], timeout: float = 0.0) -> list[int]:
+    """Those that have bytes or have closed. `select` would fail on a number above 1023."""
+    poller = select.poll()
+    for descriptor in descriptors:
+        poller.register(descriptor, select.POLLIN)
+    return [descriptor for descriptor, _ in poller.poll(1000 * timeout)]

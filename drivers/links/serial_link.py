@@ -2,13 +2,19 @@
 
 One thread works a link. Any other may `interrupt` it, after which nothing more is written, and
 every wait ends, until `resume`.
+
+pyserial only opens and sets up the port. Its `write` spins while a port takes no bytes, and its
+`read` fails in a process with many descriptors open.
 """
 
 import errno
+import fcntl
+import os
 import termios
 import threading
+import tty
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,13 +30,16 @@ Parsed = TypeVar("Parsed")
 MAX_REPLY = 1 << 16
 _WAKE_INTERVAL = 0.1
 _DRAIN_TIMEOUT = 3.0
+_MOST_LATE_LINES = 1000
+_LAST_BYTES_TIME = 0.1
 # pyserial's own exception is an OSError; termios.error is not.
 _PORT_ERRORS = (OSError, termios.error)
+_HELD = "is held by another program, such as a running daemon: stop that first"
 _OPEN_ADVICE = {
     errno.ENOENT: "does not exist: plug the device in, or correct `port`",
     errno.EACCES: "may not be opened by this user: add the user to the dialout group",
-    errno.EAGAIN: "is held by another program, such as a running daemon: stop that first",
-    errno.EBUSY: "is held by another program: stop that first",
+    errno.EAGAIN: _HELD,
+    errno.EBUSY: _HELD,
 }
 
 
@@ -40,6 +49,7 @@ class Link:
     ) -> None:
         self.name = name
         self.clock = clock
+        self.port = settings.port
         self.baud = settings.baud or baud
         self._settings = settings
         self._parity = parity
@@ -55,14 +65,19 @@ class Link:
 
     def open(self) -> None:
         self.close()
-        # Neither reads nor writes block, so the lock is never held for long.
-        port = serial.Serial(parity=self._parity, timeout=0, write_timeout=0, exclusive=True)
+        # The port never blocks, so the lock is never held for long.
+        port = serial.Serial(parity=self._parity, exclusive=True)
         try:
-            port.port, port.baudrate, port.dtr = self._settings.port, self.baud, self._settings.dtr
+            port.port, port.baudrate, port.dtr = self.port, self.baud, self._settings.dtr
             port.open()
+            # pyserial's lock binds only programs that ask for it. This binds all but root's.
+            fcntl.ioctl(port.fileno(), termios.TIOCEXCL)
+            if self._parity != serial.PARITY_NONE:
+                _check_parity(port.fileno())
         except (*_PORT_ERRORS, ValueError) as error:
+            port.close()
             advice = _OPEN_ADVICE.get(error.args[0], f"is not a usable serial port ({error})")
-            raise self.error(Fault.NO_PORT, f"{self._settings.port} {advice}") from error
+            raise self.error(Fault.NO_PORT, f"{self.port} {advice}") from error
         # Some USB adapters otherwise hold bytes back for 16 ms. Other ports refuse this.
         with suppress(ValueError):
             port.set_low_latency_mode(True)
@@ -72,19 +87,27 @@ class Link:
         with self._writing:
             port, self._port = self._port, None
         self._received.clear()
-        if port is not None:
-            with suppress(*_PORT_ERRORS):
-                port.close()
+        if port is None:
+            return
+        with suppress(*_PORT_ERRORS), closing(port):
+            fcntl.ioctl(port.fileno(), termios.TIOCNXCL)
+            # Closing would wait for half a minute on bytes that the device does not take.
+            if port.out_waiting:
+                self.clock.sleep(_LAST_BYTES_TIME)
+                port.reset_output_buffer()
 
     def write(self, data: bytes) -> None:
         with self._writing:
             self._check_running()
             try:
-                written = self._open_port().write(data)
+                written = os.write(self._open_port().fileno(), data)
+            except BlockingIOError:
+                written = 0
             except _PORT_ERRORS as error:
                 raise self._lost() from error
         if written != len(data):
-            raise self._lost()
+            detail = f"{self.port} takes no more bytes: switch the device off and on"
+            raise self.error(Fault.LINK_LOST, detail)
 
     def interrupt(self, data: bytes) -> None:
         """Write at once, from any thread, and refuse all else until `resume`. Never raises."""
@@ -92,7 +115,7 @@ class Link:
             self._interrupted = True
             if self._port is not None:
                 with suppress(*_PORT_ERRORS):
-                    self._port.write(data)
+                    os.write(self._port.fileno(), data)
 
     def resume(self) -> None:
         self._interrupted = False
@@ -121,17 +144,20 @@ class Link:
 
     def lines(self, timeout: float) -> Iterator[bytes]:
         """The lines that have arrived, or do so before the time runs out."""
-        deadline = self.clock.now() + timeout
+        deadline, late = self.clock.now() + timeout, 0
         while (line := self.read_until(b"\n", deadline - self.clock.now())) is not None:
             yield line
-            if self.clock.now() > deadline + _DRAIN_TIMEOUT:
+            late += self.clock.now() > deadline
+            if late > _MOST_LATE_LINES:
                 raise self.garbled("a stream that does not stop")
 
     def drain(self, quiet: float = 0.05) -> None:
         """Throw away what arrives until the line has been quiet for so many seconds."""
-        deadline = self.clock.now() + _DRAIN_TIMEOUT
+        spent, now = 0.0, self.clock.now()
         while self.read(quiet):
-            if self.clock.now() > deadline:
+            before, now = now, self.clock.now()
+            spent += min(now - before, quiet)  # any more was a busy PC's doing
+            if spent > _DRAIN_TIMEOUT:
                 raise self.garbled("a stream that does not stop")
 
     def parse(self, parser: Callable[[bytes], Parsed], data: bytes) -> Parsed:
@@ -160,7 +186,9 @@ class Link:
         for pause in self._pauses(deadline):
             try:
                 if self.clock.wait_readable(port.fileno(), pause):
-                    self._received += port.read(MAX_REPLY)
+                    if not (data := os.read(port.fileno(), MAX_REPLY)):
+                        raise self._lost()
+                    self._received += data
                     # These bytes may be the device's complaint about the interruption itself.
                     self._check_running()
                     return True
@@ -193,7 +221,14 @@ class Link:
 
     def _lost(self) -> DeviceError:
         advice = "check the cable, and that no other program reads the port"
-        return self.error(Fault.LINK_LOST, f"lost {self._settings.port}: {advice}")
+        return self.error(Fault.LINK_LOST, f"lost {self.port}: {advice}")
+
+
+def _check_parity(descriptor: int) -> None:
+    """Have a byte with the wrong parity read as 0. pyserial sends parity, but checks none."""
+    modes = termios.tcgetattr(descriptor)
+    modes[tty.IFLAG] = modes[tty.IFLAG] & ~termios.IGNPAR | termios.INPCK
+    termios.tcsetattr(descriptor, termios.TCSANOW, modes)
 
 
 def serial_ports() -> dict[str, str]:

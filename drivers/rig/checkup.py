@@ -11,9 +11,15 @@ from beliefscan.compute.errors import InputError
 from beliefscan.compute.rig import RigModel, raster
 from beliefscan.compute.rig.axes import TILT, TURN
 from beliefscan.drivers.faults import DeviceError, Fault
+from beliefscan.drivers.links import rivals
 from beliefscan.drivers.links.serial_link import serial_ports
 from beliefscan.drivers.rig.rig import Rig
 from beliefscan.drivers.roles import RangeSensor
+
+_BRLTTY = (
+    "brltty, for braille displays, seizes CH340, CP210x and FTDI adapters. Unless you need it: "
+    "sudo apt remove brltty, and plug them in again."
+)
 
 
 @dataclass(frozen=True)
@@ -49,15 +55,22 @@ def check_layout(rig: Rig) -> Iterator[Finding]:
 
 def check_devices(rig: Rig) -> Iterator[Finding]:
     """Connect to each device in turn."""
+    is_port_missing = False
     for device in rig.devices:
         name = device.link.name
+        if holders := rivals.holders_of(device.link.port):
+            text = f"Its port is open in {', '.join(holders)}, which may take its replies."
+            yield Finding("warning", name, text)
         try:
             device.connect()
         except DeviceError as error:
+            is_port_missing |= error.fault in (Fault.NO_PORT, Fault.LINK_LOST)
             yield Finding("problem", name, error.detail + _other_ports(error))
             continue
         yield Finding("ok", name, device.identity)
         yield from (Finding("warning", name, advice) for advice in device.advice)
+    if rivals.brltty_is_running() or (is_port_missing and rivals.brltty_is_installed()):
+        yield Finding("warning", "ports", _BRLTTY)
     if rig.sensor.link.is_open:
         yield _check_range(rig.model, rig.sensor)
 

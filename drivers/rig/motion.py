@@ -38,6 +38,14 @@ class Motor:
         return min(max(self.position, driven), driven + self.settings.backlash)
 
 
+def _travel(axis: AxisSettings) -> tuple[float, float] | None:
+    if axis.limits is None:
+        return None
+    ends = axis.limits[0] - axis.backlash, axis.limits[1]
+    low, high = sorted((end - axis.home) * axis.scale for end in ends)
+    return low, high
+
+
 class Motion:
     def __init__(self, settings: RigSettings, clock: Clock) -> None:
         self.model = settings.model()
@@ -137,8 +145,10 @@ class Motion:
             axis.channel: Drive(
                 axis.speed * abs(axis.scale),
                 axis.acceleration * abs(axis.scale),
-                bears_load=name == "tilt",
+                bears_load=self._settings.bears_load(name),
                 needs_home=axis.limits is not None or has_turn_zones,
+                travel=_travel(axis),
+                lap=360 * abs(axis.scale) if UNITS[name] == "degrees" else 0.0,
             )
             for name, axis in self._axes.items()
             if axis.controller == controller

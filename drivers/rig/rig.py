@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Self
 
 import numpy as np
+import structlog
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
@@ -19,7 +20,7 @@ from beliefscan.drivers.links.clock import Clock, SystemClock
 from beliefscan.drivers.registry import make_sensor
 from beliefscan.drivers.rig.motion import Motion
 from beliefscan.drivers.rig.recheck import Recheck
-from beliefscan.drivers.rig.scanning import Progress, laser_on, measure_ranges
+from beliefscan.drivers.rig.scanning import Latency, Progress, laser_on, measure_ranges
 from beliefscan.drivers.rig.sweep import steady_ranges
 from beliefscan.drivers.roles import Device
 from beliefscan.drivers.settings import RigSettings, SensorSettings
@@ -39,6 +40,7 @@ class Rig:
         self.settings = settings
         self.clock = clock or SystemClock()
         self.sensor = make_sensor(settings.sensor, self.clock)
+        self.latency = Latency(self.sensor)
         self._motion = Motion(settings, self.clock)
         self.model = self._motion.model
         self.devices: list[Device] = [*self._motion.stages.values(), self.sensor]
@@ -74,6 +76,7 @@ class Rig:
             self._motion.position = None
         failures = []
         for device in closed:
+            self.latency.forget()
             device.link.resume()
             try:
                 device.connect()
@@ -138,7 +141,9 @@ class Rig:
             raise UnsafeMoveError(f"{self.model.describe(StagePosition(*stop))} is out of reach")
         with self._working():
             self._motion.known_position()
-            return measure_ranges(self._motion, self.sensor, stops, progress, may_sweep=may_sweep)
+            return measure_ranges(
+                self._motion, self.sensor, self.latency, stops, progress, may_sweep=may_sweep
+            )
 
     def live_ranges(self, seconds: float, interval: float = 0.1) -> Iterator[Floats]:
         """(B,) ranges where the stages stand, homed or not, with the laser on for a set time."""
@@ -166,6 +171,8 @@ class Rig:
             and not (later and side and recheck.finds_jam(side, first[0].stops[0]))
             and all(map(recheck.repeats, first))
         )
+        if not agree:
+            self.latency.forget()
         if not all(map(recheck.repeats, self._landmark_rays())):
             self._motion.position = None
             return False
@@ -245,8 +252,12 @@ class Rig:
             self._unconfirmed = None  # The first fault is the one that names the cause.
 
     def _halt(self) -> None:
-        for device in self.devices:
-            device.halt()
+        """The laser first, and each device whatever becomes of the others."""
+        for device in reversed(self.devices):
+            try:
+                device.halt()
+            except Exception:
+                structlog.get_logger().exception("a driver failed to halt", device=device.link.name)
 
     def _recover(self, device: Device) -> DeviceError | None:
         while True:

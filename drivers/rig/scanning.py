@@ -9,11 +9,57 @@ import structlog
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.rig import StagePosition
+from beliefscan.compute.rig.row_offset import Profile, row_offset
 from beliefscan.drivers.rig.motion import Motion
-from beliefscan.drivers.rig.sweep import Sweep, rows_of, steady_ranges
+from beliefscan.drivers.rig.sweep import Sweep, Trace, rows_of, steady_ranges
 from beliefscan.drivers.roles import RangeSensor
+from beliefscan.drivers.settings import MAX_LATENCY
 
 Progress = Callable[[int, int], None]
+
+_REMEASURE_AFTER = 600.0  # seconds
+# An error in the latency shifts a faster sweep further, so it holds up to this multiple only.
+_FASTER = 1.5
+_SPEED_REGAINED = 1.25  # with each row after a sweep was slowed
+
+log = structlog.get_logger()
+
+
+class Latency:
+    """Seconds by which streamed readings trail the stage's reports, as rows swept both ways show.
+
+    Backlash in x that the config leaves out looks the same, and is taken up with it.
+    """
+
+    def __init__(self, sensor: RangeSensor) -> None:
+        self.seconds = sensor.settings.latency
+        self._sensor = sensor
+        self.forget()
+
+    def forget(self) -> None:
+        """Have it measured again, on the next row that can show it."""
+        self._measured_at, self._speed = -math.inf, 0.0
+
+    def update(self, sweep: Sweep, trace: Trace) -> bool:
+        """Sweep the row back again if a measurement is due; false if that sweep failed."""
+        sensor, speed = self._sensor, abs(sweep.velocity)
+        now = sensor.link.clock.now()
+        if now - self._measured_at < _REMEASURE_AFTER and speed <= _FASTER * self._speed:
+            return True
+        there = self._profile(trace)
+        if not there.shows_shift(sweep.span, sensor.settings.noise or sensor.noise):
+            return True
+        if (back := sweep.reversed().run()) is None:
+            return False
+        most = 2 * speed * MAX_LATENCY
+        offset, is_sharp = row_offset(there, self._profile(back), sweep.span, most)
+        self.seconds += offset / (2 * sweep.velocity)
+        if is_sharp:
+            self._measured_at, self._speed = now, speed
+        return True
+
+    def _profile(self, trace: Trace) -> Profile:
+        return Profile.of(trace.x(self.seconds), trace.ranges, self._sensor.far)
 
 
 @contextmanager
@@ -27,6 +73,7 @@ def laser_on(sensor: RangeSensor) -> Iterator[None]:
 def measure_ranges(
     motion: Motion,
     sensor: RangeSensor,
+    latency: Latency,
     stops: Floats,
     progress: Progress | None = None,
     *,
@@ -42,7 +89,7 @@ def measure_ranges(
     ranges: list[Floats] = []
     motion.move(StagePosition(*stops[0].tolist()))
     with laser_on(sensor):
-        for places, readings in _batches(motion, sensor, stops, may_sweep):
+        for places, readings in _batches(motion, sensor, latency, stops, may_sweep):
             visited.extend(places)
             ranges.extend(readings)
             if progress:
@@ -54,18 +101,22 @@ def measure_ranges(
 
 
 def _batches(
-    motion: Motion, sensor: RangeSensor, stops: Floats, may_sweep: bool
+    motion: Motion, sensor: RangeSensor, latency: Latency, stops: Floats, may_sweep: bool
 ) -> Iterator[tuple[Floats, Floats]]:
     """Positions and ranges, a swept row or a single stop at a time."""
     speed = math.inf
     for row in rows_of(stops):
+        speed *= _SPEED_REGAINED
         while may_sweep and (sweep := Sweep.plan(motion, sensor, row, speed)):
-            if swept := sweep.run():
+            trace = sweep.run()
+            is_timed = trace and latency.update(sweep, trace)
+            if trace and is_timed and (swept := trace.pick(row, latency.seconds)):
                 yield swept
                 break
             # At half the speed, the same jitter displaces a reading half as far.
+            tell = log.warning if speed == math.inf else log.debug
             speed = abs(sweep.velocity) / 2
-            structlog.get_logger().warning("a sweep lost readings or timing", next_speed=speed)
+            tell("a sweep lost readings or timing, and is repeated", speed=round(speed, 1))
         else:
             for stop in row:
                 motion.move(StagePosition(*stop.tolist()))

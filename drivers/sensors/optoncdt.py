@@ -79,10 +79,11 @@ class OptoNcdt(StreamingSensor):
         deadline = self.link.clock.now() + _REPLY_TIMEOUT
         ranges = np.empty(0)
         while len(ranges) < wanted:
-            if self.link.clock.now() > deadline:
-                raise self.link.silent("a request for readings")
+            is_last_try = self.link.clock.now() > deadline
             self.link.sleep((wanted - len(ranges)) * self.period)
             ranges = np.concatenate([ranges, self.read_stream()[1]])
+            if is_last_try and len(ranges) < wanted:
+                raise self.link.silent("a request for readings")
         self.stop_stream()
         return ranges[-_READINGS:, None]
 

@@ -15,6 +15,9 @@ _REPLY_TIMEOUT = 0.5
 _READINGS = 3
 _BITS_PER_RESULT = 4 * 11
 _LINE_LOAD = 0.9
+# The period is counted in microseconds, but by the RF605 in tens of them.
+_COARSE_TICK = 10
+_TRIAL_TIME = 0.3
 # No averaging and no holding of an old result: both would smear the part's edges.
 _MODES = {wire.AVERAGING: 1, wire.HOLD_TIME: 0, wire.ZERO_HIGH: 0, wire.ZERO_LOW: 0}
 _TRIGGERED_OR_TIME_AVERAGED = 0b100001
@@ -24,6 +27,8 @@ class Rf60x(StreamingSensor):
     factory_baud = 9600
     parity = "E"
 
+    _microseconds: int
+    _knows_tick: bool
     _unfinished: bytes
     _last_counter: int | None
     _number: int
@@ -38,13 +43,13 @@ class Rf60x(StreamingSensor):
         self.identity = f"RF60x {base}/{span}, firmware {firmware}, serial {serial}"
         self.near, self.far, self.noise = float(base), float(base + span), span / 2000
         self.delay = _BITS_PER_RESULT / self.link.baud
-        microseconds = min(max(math.ceil(self.delay / _LINE_LOAD * 1e6), 1000), 0xFFFF)
-        self.period = microseconds / 1e6
+        ticks = math.ceil(max(self.delay / _LINE_LOAD * 1e6, 1000) / _COARSE_TICK)
+        self._microseconds = _COARSE_TICK * min(ticks, 0xFFFF // _COARSE_TICK)
+        self.period, self._knows_tick = self._microseconds / 1e6, False
+        self._set_period(self._microseconds)
         (mode,) = self._ask(1, wire.READ, wire.MODE)
         for parameter, value in {
             wire.MODE: mode & ~_TRIGGERED_OR_TIME_AVERAGED,
-            wire.PERIOD_HIGH: microseconds >> 8,
-            wire.PERIOD_LOW: microseconds & 0xFF,
             **_MODES,
         }.items():
             self._set(parameter, value)
@@ -67,8 +72,9 @@ class Rf60x(StreamingSensor):
         return self._ranges([self._ask(2, wire.RESULT) for _ in range(_READINGS)])[:, None]
 
     def start_stream(self) -> None:
-        self._unfinished, self._last_counter, self._number = b"", None, 0
-        self._send(wire.START_STREAM)
+        if not self._knows_tick:
+            self._find_tick()
+        self._begin_stream()
 
     def read_stream(self) -> tuple[Ints, Floats]:
         results, self._unfinished = wire.parse_stream(self._unfinished + self.link.read(0))
@@ -83,6 +89,29 @@ class Rf60x(StreamingSensor):
     def stop_stream(self) -> None:
         self._send(wire.STOP_STREAM)
         self.link.drain()
+
+    def _begin_stream(self) -> None:
+        self._unfinished, self._last_counter, self._number = b"", None, 0
+        self._send(wire.START_STREAM)
+
+    def _find_tick(self) -> None:
+        """Time the stream, since the identity is not known to tell the models apart.
+
+        Not on connecting: a sensor whose laser is off need not be measuring.
+        """
+        began = self.link.clock.now()
+        self._begin_stream()
+        self.link.sleep(max(_TRIAL_TIME, 3 * _COARSE_TICK * self.period))
+        share = len(self.read_stream()[0]) * self.period / (self.link.clock.now() - began)
+        self.stop_stream()
+        is_coarse = 0.5 < share * _COARSE_TICK < 2
+        if is_coarse:
+            self._set_period(self._microseconds // _COARSE_TICK)
+        self._knows_tick = is_coarse or share > 0.5
+
+    def _set_period(self, ticks: int) -> None:
+        self._set(wire.PERIOD_HIGH, ticks >> 8)
+        self._set(wire.PERIOD_LOW, ticks & 0xFF)
 
     def _ranges(self, results: Sequence[bytes]) -> Floats:
         codes = np.frombuffer(b"".join(results), "<u2")

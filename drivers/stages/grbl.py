@@ -1,22 +1,23 @@
 """Grbl 1.1 and grblHAL. One line is in flight at a time, and no stored setting is written."""
 
-import math
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 
 from beliefscan.drivers.faults import DeviceError, Fault, ParseError
 from beliefscan.drivers.roles import Report, Stage
 from beliefscan.drivers.stages import grbl_wire as wire
+from beliefscan.drivers.stages.grbl_settings import HOMING_IS_OFF, StoredSettings
 
 _REPLY_TIMEOUT = 1.0
-# Opening the port restarts most Arduino boards, which are then deaf for about two seconds.
-_ATTEMPTS = 4
+# Opening the port restarts most Arduino boards. Their bootloaders wait for an upload for up to so
+# long, and begin the wait again at any byte.
+_BOOT_TIME = 2.0
+_ATTEMPTS = 3
+_LAST_WORD_TIMEOUT = 0.3
+_SHORTEST_MOVE = 0.001  # seconds
 _HOLD_TIMEOUT = 10.0
 # A controller that reports work positions gives their offset in at least every 30th report.
 _REPORTS_PER_OFFSET = 31
-_IDLE_DELAY, _INCH_REPORTS, _HOMING, _STEPS, _TOP_RATE, _ACCELERATION = 1, 13, 22, 100, 110, 120
-# grblHAL's own: masks of the axes in each phase of homing, and of the rotary ones from A on.
-_HOMING_PHASES, _ROTARY = range(44, 50), 376
 
 _ALARMS = {
     1: (Fault.LIMIT, "a limit switch tripped"),
@@ -25,21 +26,30 @@ _ALARMS = {
     6: (Fault.HOMING_FAILED, "it was reset while homing"),
     7: (Fault.HOMING_FAILED, "the door opened while homing"),
     8: (Fault.HOMING_FAILED, "a home switch did not release; raise the pull-off, $27"),
-    9: (Fault.HOMING_FAILED, "no home switch was found"),
-    10: (Fault.ALARM, "emergency stop, or dual-axis homing failed"),
+    9: (Fault.HOMING_FAILED, "no home switch was found within 1.5 times the travel, $130 to $135"),
+    10: (Fault.ALARM, "the emergency stop was pressed or, on plain Grbl, dual-axis homing failed"),
     12: (Fault.LIMIT, "a limit switch is engaged"),
     17: (Fault.STALL, "a motor driver reports a fault"),
 }
 _ERRORS = {
-    5: 'homing is off; set $22=1, or `homing = "in_place"` if there are no switches',
+    5: HOMING_IS_OFF,
     8: "it is not idle",
     9: "it is locked by an alarm; home it",
     20: "it does not know that word; check `channel`",
 }
+_DOOR_IS_OPEN = "its safety door is open: close it"
+# grblHAL's inputs that keep it from restarting.
+_PINS = {
+    "E": "its emergency stop is pressed: release it (if none is wired, invert the input with $14)",
+    "F": "a motor driver reports a fault: check the driver and its supply",
+}
 
 
-def _bit(channel: str) -> int:
-    return 1 << wire.AXIS_LETTERS.index(channel)
+def _understood(raw: bytes) -> wire.Line | None:
+    try:
+        return wire.parse_line(raw)
+    except ParseError:
+        return None
 
 
 class Grbl(Stage):
@@ -48,23 +58,28 @@ class Grbl(Stage):
 
     _homed = False
     _homing = False
-    _stored: dict[int, float]
+    _stored: StoredSettings
     _offset: tuple[float, ...] | None
     _positions: dict[str, float]
 
     def handshake(self) -> None:
         self._homed = False
+        list(self._await_banner(_BOOT_TIME))
         self._restart()
-        self._stored = {}
+        if re.match(r"Grbl (0\.|1\.0)", self.identity):
+            detail = f"it runs {self.identity}, whose protocol differs: flash Grbl 1.1 or grblHAL"
+            raise self.link.error(Fault.MISCONFIGURED, detail)
+        # With its door open it answers nothing else.
+        self._offset = self._status().offset
+        values = {}
         for line in self._command("$$"):
-            if isinstance(line, wire.Setting):
-                with suppress(ValueError):
-                    self._stored[line.number] = float(line.value)
+            if isinstance(line, wire.Setting) and re.fullmatch(r"-?\d{1,9}(\.\d*)?", line.value):
+                values[line.number] = float(line.value)
+        self._stored = StoredSettings(values)
         self.report()
-        for channel in self.drives:
-            self._check_channel(channel)
-        if self.settings.homing == "switches" and self._stored.get(_HOMING) == 0:
-            raise self.link.error(Fault.MISCONFIGURED, _ERRORS[5])
+        has_switches = self.settings.homing == "switches"
+        if conflicts := list(self._stored.conflicts(self.drives, has_switches=has_switches)):
+            raise self.link.error(Fault.MISCONFIGURED, ". Also, ".join(conflicts))
 
     def halt(self) -> None:
         # A feed hold keeps the position, but the homing cycle heeds only a reset.
@@ -97,10 +112,14 @@ class Grbl(Stage):
         list(self._lines(0))
         spans = {channel: abs(goal - self._positions[channel]) for channel, goal in targets.items()}
         seconds = max(span / speeds[channel] for channel, span in spans.items())
-        speed = math.hypot(*spans.values()) / seconds if seconds else min(speeds.values())
         words = " ".join(f"{channel}{goal:.4f}" for channel, goal in targets.items())
+        if len(targets) == 1:
+            mode, feed = "G94", 60 * min(speeds.values())
+        else:
+            # Firmwares differ on whether a feed counts rotary axes, so state the move's time.
+            mode, feed = "G93", 60 / max(seconds, _SHORTEST_MOVE)
         # G53 ignores any work offset that another program has left behind.
-        self._command(f"G21G90G94G53G1 {words} F{60 * speed:.2f}")
+        self._command(f"G21G90{mode}G53G1 {words} F{feed:.4f}")
 
     def finish_move(self, timeout: float) -> Report:
         # The dwell is answered when motion ends, but also just before a reset's banner.
@@ -118,7 +137,7 @@ class Grbl(Stage):
         if self._homed and status.state not in ("Idle", "Run"):
             raise self.link.error(Fault.ALARM, f"its state is {status.state}; check it and home")
         positions = {
-            axis: count * self._report_unit(axis)
+            axis: count * self._stored.report_unit(axis)
             for axis, count in zip(wire.AXIS_LETTERS, counts, strict=False)
         }
         if missing := self.drives.keys() - positions.keys():
@@ -128,52 +147,39 @@ class Grbl(Stage):
         return Report(status.state == "Run", positions)
 
     def step(self, channel: str) -> float:
-        steps = self._stored.get(_STEPS + wire.AXIS_LETTERS.index(channel)) or 100.0
         # A report in inches is rounded to 0.0025 mm.
-        return 1 / steps + 0.003
-
-    def _report_unit(self, channel: str) -> float:
-        rotary = int(self._stored.get(_ROTARY, 0)) << wire.AXIS_LETTERS.index("A")
-        return 25.4 if self._stored.get(_INCH_REPORTS) and not rotary & _bit(channel) else 1.0
+        return 1 / self._stored.steps_per_unit(channel) + 0.003
 
     def _from_work(self, status: wire.Status) -> list[float]:
         return [a + b for a, b in zip(status.work or (), self._offset or (), strict=False)]
 
-    def _check_channel(self, channel: str) -> None:
-        drive, index = self.drives[channel], wire.AXIS_LETTERS.index(channel)
-        for key, number, needed in (
-            ("speed", _TOP_RATE + index, 60 * drive.speed),
-            ("acceleration", _ACCELERATION + index, drive.acceleration),
-        ):
-            if (allowed := self._stored.get(number, needed)) < 0.99 * needed:
-                raise self.link.error(
-                    Fault.MISCONFIGURED,
-                    f"the `{key}` of channel {channel} needs ${number}={needed:g}, but it is "
-                    f"{allowed:g}; lower the one or raise the other",
-                )
-        phases = [int(self._stored[number]) for number in _HOMING_PHASES if number in self._stored]
-        is_left_out = phases and not any(axes & _bit(channel) for axes in phases)
-        if is_left_out and drive.needs_home and self.settings.homing == "switches":
-            detail = f"homing leaves channel {channel} where it is; add it to one of $44 to $49"
-            raise self.link.error(Fault.MISCONFIGURED, detail)
-        if drive.bears_load and self._stored.get(_IDLE_DELAY, 255) != 255:
-            self.advice.append("Set $1=255, or the tilt motor lets go of its load between moves.")
-
     def _restart(self) -> None:
         self._homing, self._offset = False, None
-        heard = b""
+        heard: list[bytes] = []
         for _ in range(_ATTEMPTS):
             self.link.write(wire.SOFT_RESET)
-            for raw in self.link.lines(_REPLY_TIMEOUT):
-                heard = raw or heard
-                with suppress(ParseError):
-                    if isinstance(line := wire.parse_line(raw), wire.Banner):
-                        self.identity = line.text
-                        self.link.drain(0.2)
-                        return
+            heard += self._await_banner(_BOOT_TIME)
+            if not (heard and isinstance(_understood(heard[-1]), wire.Banner)):
+                # What keeps it from restarting shows in its status.
+                self.link.write(wire.STATUS_QUERY)
+                heard += self._await_banner(_LAST_WORD_TIMEOUT)
+            last = _understood(heard[-1]) if heard else None
+            if isinstance(last, wire.Banner):
+                self.identity = last.text
+                self.link.drain(0.2)
+                return
+            if isinstance(last, wire.Status):
+                self._check_inputs(last)
         if heard:
-            raise self.link.garbled(f"{heard[:40]!r} in place of Grbl's greeting")
+            raise self.link.garbled(f"{heard[-1][:40]!r} in place of Grbl's greeting")
         raise self.link.silent("a reset (if the board stays in reset, set `dtr = false`)")
+
+    def _await_banner(self, timeout: float) -> Iterator[bytes]:
+        """The lines that come in this time, or up to a banner."""
+        for raw in filter(bytes.strip, self.link.lines(timeout)):
+            yield raw
+            if isinstance(_understood(raw), wire.Banner):
+                return
 
     def _command(self, text: str, timeout: float = _REPLY_TIMEOUT) -> list[wire.Line]:
         """Send a line, and return what came before its `ok`."""
@@ -189,15 +195,21 @@ class Grbl(Stage):
                 raise self.link.error(Fault.REFUSED, f"{text!r} gave error {line.error}: {cause}")
         if self._homed:
             self.report()
+        if self._homing:
+            detail = "homing did not end within `homing_timeout`: raise that or the seek rate, $25"
+            raise self.link.error(
+                Fault.HOMING_FAILED, f"{detail}, and check the switches and cable"
+            )
         raise self.link.silent(repr(text))
 
     def _status(self) -> wire.Status:
         # A report that came unasked, or late, would pass for the answer.
         list(self._lines(0))
-        for _ in range(_ATTEMPTS - 1):
+        for _ in range(_ATTEMPTS):
             self.link.write(wire.STATUS_QUERY)
             for line in self._lines(_REPLY_TIMEOUT):
                 if isinstance(line, wire.Status):
+                    self._check_inputs(line)
                     return line
         raise self.link.silent("a status query")
 
@@ -208,7 +220,19 @@ class Grbl(Stage):
                 raise self.link.restarted()
             if isinstance(line, wire.Alarm):
                 raise self._alarm(line.code)
+            if line == wire.Note("[MSG:Check Door]"):
+                raise self._blocked(_DOOR_IS_OPEN)
             yield line
+
+    def _check_inputs(self, status: wire.Status) -> None:
+        for pin, cause in _PINS.items():
+            if pin in status.pins:
+                raise self._blocked(cause)
+        if status.state.startswith("Door"):
+            raise self._blocked(_DOOR_IS_OPEN)
+
+    def _blocked(self, cause: str) -> DeviceError:
+        return self.link.error(Fault.ALARM, f"{cause}, then home")
 
     def _alarm(self, code: int) -> DeviceError:
         fault, cause = _ALARMS.get(code, (Fault.ALARM, "see the firmware's list of alarms"))

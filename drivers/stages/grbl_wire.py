@@ -44,12 +44,16 @@ class Note:
 
 @dataclass(frozen=True)
 class Status:
-    """A status report, in the controller's report unit. `machine = work + offset`."""
+    """A status report, in the controller's report unit. `machine = work + offset`.
+
+    `pins` has a letter for each input that is active.
+    """
 
     state: str
     machine: tuple[float, ...] | None
     work: tuple[float, ...] | None
     offset: tuple[float, ...] | None
+    pins: str = ""
 
 
 Line = Reply | Alarm | Banner | Setting | Note | Status
@@ -78,7 +82,7 @@ def _status(state: str, body: str) -> Status:
     machine, work, offset = (_coordinates(fields.get(key)) for key in ("MPos", "WPos", "WCO"))
     if machine is None and work is None:
         raise ParseError(f"a status report with no position, {body[:60]!r}")
-    return Status(state, machine, work, offset)
+    return Status(state, machine, work, offset, fields.get("Pn", ""))
 
 
 def _coordinates(text: str | None) -> tuple[float, ...] | None:

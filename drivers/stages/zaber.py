@@ -3,22 +3,28 @@
 Flags that mean a failed move or a doubtful position are faults: every `F` flag, and `WR` and
 `WM` once homed. The others, such as `WL`, are logged once, and the work goes on for as long as the
 stage arrives where it was sent.
+
+A stage that is told to stop while it brakes halts dead, and may lose steps. So each motion gets one
+`stop`, and the position is given up if it takes a second.
 """
 
 import re
+import threading
 from collections.abc import Mapping
 
 import structlog
 
 from beliefscan.drivers.faults import Fault, ParseError
-from beliefscan.drivers.roles import Report, Stage
+from beliefscan.drivers.links.clock import Clock
+from beliefscan.drivers.roles import Drive, Report, Stage
+from beliefscan.drivers.settings import ControllerSettings
 from beliefscan.drivers.stages import zaber_wire as wire
 
 _REPLY_TIMEOUT = 0.5
-# Every command that we send can safely be sent twice.
+# Every command but `stop` can safely be sent twice.
 _ATTEMPTS = 3
 _POLL_INTERVAL = 0.03
-_STOP_TIMEOUT = 10.0
+_BRAKING_MARGIN = 0.2  # seconds
 _LEAST_SPEED = 100  # microsteps a second; less means that `scale` was not set
 
 _UNREFERENCED = ("WR", "WM")
@@ -41,6 +47,12 @@ class Zaber(Stage):
     _addresses: dict[str, tuple[int, int]]
     _speeds: dict[str, int]
 
+    def __init__(
+        self, name: str, settings: ControllerSettings, clock: Clock, drives: Mapping[str, Drive]
+    ) -> None:
+        super().__init__(name, settings, clock, drives)
+        self._first_stop = threading.Lock()  # taken by whoever sends it
+
     def handshake(self) -> None:
         self._homed = False
         self._addresses = {channel: self._address(channel) for channel in self.drives}
@@ -57,16 +69,21 @@ class Zaber(Stage):
             acceleration = max(round(drive.acceleration / wire.ACCELERATION_UNIT), 1)
             if self._number(channel, "get accel") != acceleration:
                 self._ask(channel, f"set accel {acceleration}")
+        self._first_stop = threading.Lock()
         self.identity = f"Zaber, channels {', '.join(self.drives)}"
 
     def halt(self) -> None:
-        self.link.interrupt(b"/stop\n")
+        self.link.interrupt(b"/stop\n" if self._first_stop.acquire(blocking=False) else b"")
 
     def recover(self) -> None:
-        for channel in self.drives:
-            self._ask(channel, "stop")
-        if self.finish_move(_STOP_TIMEOUT).moving:
-            raise self.link.error(Fault.ALARM, "it did not stop; switch it off")
+        braking = max((d.speed / d.acceleration for d in self.drives.values()), default=0.0)
+        if self.finish_move(braking + _BRAKING_MARGIN).moving:
+            self.link.write(b"\n/stop\n")
+            if self.finish_move(braking + _BRAKING_MARGIN).moving:
+                raise self.link.error(Fault.ALARM, "it did not stop; switch it off")
+            detail = "it stopped only when told twice, and may have lost steps"
+            raise self.link.error(Fault.WRONG_POSITION, f"{detail}: check the cable, then home")
+        self._first_stop = threading.Lock()
 
     def home(self) -> None:
         self._homed = False

@@ -16,7 +16,7 @@ from beliefscan.daemon import logs
 from beliefscan.daemon.bus import admission
 from beliefscan.daemon.config import Config
 from beliefscan.daemon.service.lifecycle import Service
-from beliefscan.daemon.service.stop_file import STOP_FILE
+from beliefscan.daemon.storage.folder import STOP_FILE
 from beliefscan.protocol import RefusedError, commands
 from tests.daemon.harness import PATIENCE, cli, until
 
@@ -98,7 +98,11 @@ def test_a_surplus_client_is_told_so_and_is_served_once_there_is_room(serve, con
 
 def test_an_unread_log_holds_nobody_up_and_owns_up_to_its_gaps(client, monkeypatch):
     reading, writing = os.pipe()
-    with os.fdopen(reading, "rb") as reader, os.fdopen(writing, "wb"), monkeypatch.context() as patch:
+    with (
+        os.fdopen(reading, "rb") as reader,
+        os.fdopen(writing, "wb"),
+        monkeypatch.context() as patch,
+    ):
         patch.setattr(logs, "STDERR", writing)
         logs.set_up_logging(logs.LogSettings())
         for _ in range(2 * logs.MAX_WAITING_LINES):

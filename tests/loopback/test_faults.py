@@ -7,6 +7,7 @@ import threading
 
 import msgspec
 import pytest
+import structlog
 from msgspec.structs import replace
 
 from beliefscan.compute.rig import StagePosition
@@ -35,6 +36,7 @@ def scan_with(emulated, rig, mishap):
         ("stage_garble", DAMAGED),
         ("stage_delay", {Fault.SILENT}),
         ("stage_vanish", {Fault.LINK_LOST}),
+        ("stage_blocked", {Fault.LINK_LOST}),
         ("stage_reset", {Fault.RESET}),
         ("stage_limit", {Fault.LIMIT}),
     ],
@@ -60,6 +62,7 @@ def test_a_stage_fault_turns_the_laser_off_and_forbids_motion(start, stages, mis
         ("sensor_mute", {Fault.SILENT}),
         ("sensor_delay", {Fault.SILENT}),
         ("sensor_vanish", {Fault.LINK_LOST}),
+        ("sensor_blocked", {Fault.LINK_LOST}),
         ("sensor_reset", {Fault.RESET, Fault.SILENT}),
     ],
 )
@@ -247,6 +250,54 @@ def test_a_stop_is_written_by_the_caller_while_the_worker_is_stuck(start, stages
     assert (rig.position is None) == (work == "home")
     rig.reset()
     rig.home()
+
+
+@pytest.mark.parametrize("trouble", ["blocked port", "broken driver"])
+@pytest.mark.parametrize("victim", [0, -1])
+def test_one_device_never_holds_up_anothers_stop(start, victim, trouble):
+    emulated, rig = start()
+    rig.sensor.switch_laser(True)
+    emulated.stages["grbl"].heard.clear()
+    if trouble == "blocked port":
+        emulated.devices[victim].block()
+    else:
+        rig.devices[victim].halt = lambda: 1 / 0
+    with structlog.testing.capture_logs():
+        rig.stop()
+    assert emulated.laser_is_on == (victim == -1)
+    assert bytes(emulated.stages["grbl"].heard) == (b"" if victim == 0 else b"!")
+    vars(rig.devices[victim]).pop("halt", None)
+
+
+def test_a_zaber_is_stopped_once_however_often_the_rig_is(start):
+    emulated, rig = start(controllers=CONTROLLERS["zaber"])
+    for goal in (60, -20):
+        for seconds in (0.3, 0.32, 0.34):
+            emulated.clock.after(seconds, rig.stop)
+        with pytest.raises(StoppedError):
+            rig.move(StagePosition(x=goal, turn=2 * goal))
+        assert abs(rig.position.x - goal) > 10
+        assert position_error(emulated, rig) < 0.01
+        rig.reset()
+
+
+def test_a_zaber_that_missed_its_stop_is_told_again_and_must_be_homed(start):
+    emulated, rig = start(controllers=CONTROLLERS["zaber"])
+    zaber = emulated.stages["zaber"]
+
+    def stop_unheard():
+        zaber.silent = True
+        rig.stop()
+        emulated.clock.take_input()
+        zaber.silent = False
+
+    emulated.clock.after(0.1, stop_unheard)
+    with pytest.raises(StoppedError):
+        rig.move(StagePosition(turn=170))
+    assert not emulated.is_moving
+    assert emulated.true_position.turn < 100
+    assert rig.position is None
+    assert "told twice" in str(failure_of(rig.tend))
 
 
 def test_the_alarm_that_a_stop_causes_in_homing_is_no_fault(start):

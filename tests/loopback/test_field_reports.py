@@ -71,12 +71,10 @@ def test_a_move_is_done_only_when_the_stage_rests_at_its_target(start, stages):
 # gnea/grbl#906
 def test_an_axis_that_sagged_while_connecting_is_homed_again(start):
     emulated, rig = start()
-    emulated.stages["grbl"].stored[1] = 25
     rig.close()
     emulated.motors["tilt"].slip(rig.clock.now(), -7)
     rig.home()
     assert position_error(emulated, rig) < 0.01
-    assert "$1=255" in rig.devices[0].advice[0]
 
 
 # labscript-suite/labscript-devices#39

@@ -1,17 +1,16 @@
-"""Grbl's quirks, on the emulator and, where it is at hand, from a recording of real firmware."""
-
-import ast
-import os
-import re
-from pathlib import Path
+"""Grbl's quirks, on the emulator."""
 
 import pytest
 
 from beliefscan.compute.rig import StagePosition
-from beliefscan.drivers.faults import DeviceError, Fault
-from tests.loopback.helpers import CONTROLLERS, failure_of, position_error, with_axis
-
-RECORDING = Path(os.environ.get("BELIEFSCAN_DATA", ""), "../hardware/grbl_transcript.txt")
+from beliefscan.drivers.faults import Fault
+from tests.loopback.helpers import (
+    CONTROLLERS,
+    failure_of,
+    position_error,
+    with_axis,
+    with_controllers,
+)
 
 
 @pytest.fixture(params=["grbl", "grblhal"])
@@ -91,34 +90,117 @@ def test_settings_that_disagree_with_the_config_are_named(start):
     assert "in_place" in str(failure_of(rig.connect))
 
 
-def recorded_exchanges():
-    """For each titled part of the recording, the controller's lines."""
-    parts = RECORDING.read_text().split("\n# ")[1:] if RECORDING.exists() else []
-    heard = [(part.splitlines()[0], re.findall(r"< (b.*)", part)) for part in parts]
-    return [
-        pytest.param([ast.literal_eval(line) for line in lines], id=title)
-        for title, lines in heard
-        if lines
-    ]
-
-
-@pytest.mark.parametrize("lines", recorded_exchanges())
-def test_a_recorded_exchange_never_passes_for_an_arrival(start, lines):
-    emulated, rig = start(controllers=CONTROLLERS["grbl"])
-    grbl = emulated.stages["grbl"]
-    grbl.receive = lambda _: None
-    grbl.send(b"".join(lines))
-    with pytest.raises(DeviceError) as caught:
-        rig.move(StagePosition(x=33))
-    assert caught.value.fault != Fault.GARBLED
-
-
-@pytest.mark.parametrize("lines", recorded_exchanges())
-def test_connecting_works_after_any_recorded_exchange(start, lines):
-    emulated, rig = start(controllers=CONTROLLERS["grbl"], home=False)
-    grbl = emulated.stages["grbl"]
-    grbl.opened = lambda: grbl.send(b"".join(lines))
-    emulated.clock.sleep(2)
+def test_a_bootloader_that_any_byte_keeps_waiting_is_left_in_peace(bench):
+    _, rig, grbl = bench
+    grbl.bootloader_listens = True
     rig.home()
-    rig.move(StagePosition(x=33))
+    assert rig.position == StagePosition()
+
+
+@pytest.mark.parametrize("linear_feed", [0, 1])
+def test_a_turn_keeps_to_its_speed_whatever_the_feed_applies_to(start, linear_feed):
+    emulated, rig = start(believed=with_axis("turn", speed=8))
+    emulated.stages["grbl"].stored[701] = linear_feed
+    began = rig.clock.now()
+    rig.move(StagePosition(turn=90, x=-1))
+    assert rig.clock.now() - began == pytest.approx(90 / 8, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("action", "words"), [("press_emergency_stop", "emergency stop"), ("open_door", "door is open")]
+)
+def test_an_emergency_stop_or_a_door_is_named_for_as_long_as_it_lasts(start, action, words):
+    emulated, rig = start()
+    emulated.clock.after(1.5, getattr(emulated.stages["grbl"], action))
+    began = rig.clock.now()
+    assert words in str(failure_of(rig.measure, rig.raster(0, 0, 9)))
+    assert rig.clock.now() - began < 2.2
+    assert not emulated.laser_is_on
+    for emulated.stages["grbl"].restarts_on_open in (False, True):
+        failure = failure_of(rig.home)
+        assert (failure.fault, words in str(failure)) == (Fault.ALARM, True)
+    emulated.mend()
+    rig.home()
+
+
+def test_an_old_grbl_is_called_so(start):
+    emulated, rig = start(controllers=CONTROLLERS["grbl"], home=False)
+    emulated.stages["grbl"].version = "0.9j"
+    assert "Grbl 0.9j, whose protocol differs" in str(failure_of(rig.connect))
+
+
+def test_homing_that_takes_too_long_is_not_blamed_on_the_baud_rate(start):
+    _, rig = start(believed=with_controllers(homing_timeout=0.1), home=False)
+    assert failure_of(rig.home).fault == Fault.HOMING_FAILED
+
+
+def test_a_motor_that_would_let_its_load_sink_is_refused(start):
+    emulated, rig = start(controllers=CONTROLLERS["grbl"])
+    emulated.stages["grbl"].stored[1] = 25
+    rig.move(StagePosition(x=5))
+    assert position_error(emulated, rig) > 0.1
+    rig.close()
+    message = str(failure_of(rig.connect))
+    assert "channel Y lets go of its load after each move; set $1=255" in message
+    assert "channel X" not in message
+
+
+@pytest.mark.parametrize(("stored", "self_locking"), [({37: 0b10}, False), ({}, True)])
+def test_a_load_that_is_held_in_another_way_is_accepted(start, stored, self_locking):
+    emulated, rig = start(
+        controllers={"grbl": ("turn", "x", "y")},
+        adjust=with_axis("y", self_locking=self_locking),
+        home=False,
+    )
+    emulated.stages["grbl"].stored |= {1: 25} | stored
+    rig.home()
+    rig.move(StagePosition(y=5))
     assert position_error(emulated, rig) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("limits", "stored", "remedy"),
+    [
+        (None, {20: 1}, "turns without end, so it would trip the controller's limits; set $20=0,"),
+        (None, {21: 1}, "set $21=0,"),
+        (None, {132: 200}, "set $132=360"),
+        ((-180, 180), {21: 1}, "reach past its home switch"),
+        ((-300, 0), {21: 1, 23: 0b100}, "reach past its home switch"),
+        ((-360, 0), {21: 1}, "come round to its switch"),
+        ((-280, 0), {20: 1, 132: 200}, "need $132=282"),
+        ((-350, 0), {20: 1, 21: 1}, None),
+        ((0, 350), {20: 1, 21: 1, 23: 0b100}, None),
+    ],
+)
+def test_a_turntable_that_the_controllers_limits_would_stop_is_refused(
+    start, limits, stored, remedy
+):
+    emulated, rig = start(
+        controllers={"grbl": ("turn",)},
+        adjust=with_axis("turn", channel="Z", limits=limits),
+        home=False,
+    )
+    emulated.stages["grbl"].stored |= stored
+    if remedy:
+        assert remedy in str(failure_of(rig.connect))
+        return
+    rig.home()
+    for turn in limits:
+        rig.move(StagePosition(turn=turn))
+        assert position_error(emulated, rig) < 0.01
+
+
+def test_grblhal_may_spare_a_turntable_its_hard_limits(start):
+    emulated, rig = start(controllers={"grbl": ("turn",)}, home=False)
+    emulated.stages["grbl"].stored[21] = 0b101
+    rig.home()
+    rig.move(StagePosition(turn=10))
+    assert position_error(emulated, rig) < 0.01
+
+
+def test_soft_limits_are_refused_on_a_rig_without_switches(start):
+    emulated, rig = start(
+        controllers=CONTROLLERS["grbl"], adjust=with_controllers(homing="in_place"), home=False
+    )
+    emulated.stages["grbl"].stored[20] = 1
+    assert "set $20=0" in str(failure_of(rig.connect))

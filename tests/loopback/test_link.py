@@ -1,7 +1,10 @@
 """The serial link, on a port that sends back what it is sent."""
 
+import fcntl
 import os
-from contextlib import closing
+import resource
+import time
+from contextlib import ExitStack, closing
 
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ from beliefscan.drivers.faults import Fault, StoppedError
 from beliefscan.drivers.links.clock import SystemClock
 from beliefscan.drivers.links.serial_link import MAX_REPLY, Link
 from beliefscan.drivers.settings import DeviceSettings
+from tests.daemon.harness import until
 from tests.loopback.helpers import failure_of
 
 
@@ -23,18 +27,25 @@ class Plug(Terminal):
         pass
 
 
-def link_to(port, clock):
-    return Link("plug", DeviceSettings(driver="none", port=str(port)), clock, 115200)
+TIOCGEXCL = 0x80045440
+
+
+def link_to(port, clock, parity="N"):
+    return Link("plug", DeviceSettings(driver="none", port=str(port)), clock, 115200, parity)
 
 
 @pytest.fixture
-def port(tmp_path):
-    if real := os.environ.get("BELIEFSCAN_TEST_PORT"):
-        yield real, SystemClock()
-        return
+def plug(tmp_path):
+    """An emulated one, and its clock."""
     with closing(EmulatedClock()) as clock:
-        clock.attach(Plug(tmp_path / "plug", 115200, np.random.default_rng(0)))
-        yield tmp_path / "plug", clock
+        clock.attach(plug := Plug(tmp_path / "plug", 115200, np.random.default_rng(0)))
+        yield plug, clock
+
+
+@pytest.fixture
+def port(plug):
+    real = os.environ.get("BELIEFSCAN_TEST_PORT")
+    return (real, SystemClock()) if real else (plug[0].path, plug[1])
 
 
 @pytest.fixture
@@ -89,6 +100,65 @@ def test_a_port_has_one_owner(link, port):
     failure = failure_of(link_to(*port).open)
     assert failure.fault == Fault.NO_PORT
     assert "another program" in str(failure)
+
+
+def test_the_kernel_keeps_out_programs_that_ask_for_no_lock(plug):
+    """Root is let in regardless, so the test reads the flag."""
+    with ExitStack() as stack:
+        earlier = os.open(plug[0].path, os.O_RDWR | os.O_NOCTTY)
+        stack.callback(os.close, earlier)
+        with closing(link_to(plug[0].path, plug[1])) as link:
+            link.open()
+            assert any(fcntl.ioctl(earlier, TIOCGEXCL, bytes(4)))
+        assert not any(fcntl.ioctl(earlier, TIOCGEXCL, bytes(4)))
+
+
+def test_a_byte_with_the_wrong_parity_reads_as_zero(plug):
+    device, clock = plug
+    with closing(link_to(device.path, clock, "E")) as link:
+        with clock.lock:
+            link.open()
+        device.garble = 0.5
+        device.send(b"a" * 100)
+        assert set(link.read(1)) == {0, ord("a")}
+
+
+def test_a_link_works_in_a_process_with_over_a_thousand_descriptors(port):
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if limits[1] < 2048:
+        pytest.skip("this process may not have so many")
+    with ExitStack() as stack:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
+        stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+        for _ in range(1030):
+            stack.callback(os.close, os.open(os.devnull, os.O_RDONLY))
+        link = stack.enter_context(closing(link_to(*port)))
+        link.open()
+        link.write(b"one\n")
+        assert link.read_until(b"\n", 2) == b"one"
+
+
+def test_a_pc_that_stalls_is_not_taken_for_a_stream_that_does_not_stop(plug, monkeypatch):
+    device, clock = plug
+    with closing(link_to(device.path, clock)) as link:
+        link.open()
+        read = link.read
+        monkeypatch.setattr(link, "read", lambda quiet: (clock.sleep(10), read(quiet))[1])
+        link.write(b"late")
+        link.drain()
+        link.write(b"one\ntwo\n")
+        assert [(clock.sleep(10), line)[1] for line in link.lines(1)] == [b"one", b"two"]
+        monkeypatch.undo()
+        for tick in range(400):
+            clock.after(tick / 100, lambda: device.send(b"more"))
+        assert "does not stop" in str(failure_of(link.drain))
+
+
+def test_an_unattended_emulator_runs_no_faster_than_life():
+    began = time.monotonic()
+    with closing(EmulatedClock(speed=1000)) as clock:
+        until(clock.now)
+        assert clock.now() <= time.monotonic() - began
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import structlog
 from msgspec.structs import replace
 
 from beliefscan.compute.errors import InputError
@@ -41,17 +42,78 @@ def test_sweeping_saves_rig_time(start):
     times = []
     for sweep in (True, False):
         _, rig = start(adjust=with_sensor(sweep=sweep))
+        stops = rig.raster(0, 0, pitch=2)[400:550]
+        if sweep:
+            rig.measure(stops[::-1])  # which measures the latency
         began = rig.clock.now()
-        rig.measure(rig.raster(0, 0, pitch=2)[400:550])
+        rig.measure(stops)
         times.append(rig.clock.now() - began)
     assert times[0] < times[1] / 3
 
 
-@pytest.mark.parametrize(("latency", "is_sharp"), [(0.0, False), (0.02, True)])
-def test_latency_is_compensated(start, latency, is_sharp):
-    emulated, rig = start(believed=with_sensor(latency=latency))
-    emulated.sensor.delay = 0.02
-    assert (worst_gap(emulated, rig.measure(rig.raster(0, 0, 5))) < 0.12) == is_sharp
+@pytest.mark.parametrize(
+    ("sensor", "delay", "stated", "backdrop"),
+    [
+        ("optoncdt", 0.016, 0.0, True),
+        ("optoncdt", 0.016, 0.0, False),
+        ("optoncdt", 0.0, 0.03, True),
+        ("optoncdt", 0.05, 0.0, True),
+        ("rf60x", 0.016, 0.0, True),
+    ],
+)
+def test_a_streams_delay_is_measured_and_corrected(start, sensor, delay, stated, backdrop):
+    emulated, rig = start(sensor=sensor, believed=with_sensor(latency=stated), dropout=0.03)
+    emulated.sensor.delay = delay
+    if not backdrop:
+        emulated.world.backdrop = np.inf
+    assert worst_gap(emulated, rig.measure(rig.raster(0, 0, 6))) < 0.3
+    assert rig.latency.seconds == pytest.approx(delay, abs=0.002)
+
+
+@pytest.mark.parametrize("reason", ["time", "reconnection", "disagreement"])
+def test_a_delay_that_changes_is_measured_again(start, reason):
+    emulated, rig = start()
+    stops = rig.raster(0, 0, 9)
+    rig.measure(stops)
+    emulated.sensor.delay = 0.03
+    if reason == "time":
+        emulated.clock.sleep(600)
+    elif reason == "reconnection":
+        rig.sensor.link.close()
+    else:
+        rig.forget_references()
+        rig.measure(stops)
+        assert not rig.references_agree()
+    assert worst_gap(emulated, rig.measure(stops)) < 0.12
+
+
+def test_a_stream_that_comes_in_packets_is_swept_at_full_speed(start):
+    emulated, rig = start()
+    emulated.sensor.packet_interval = 0.016
+    with structlog.testing.capture_logs() as logged:
+        assert worst_gap(emulated, rig.measure(rig.raster(0, 0, 6))) < 0.3
+    assert logged == []
+
+
+def test_a_spell_of_bad_timing_slows_only_the_next_few_rows(start):
+    emulated, rig = start()
+    grbl, ends = emulated.stages["grbl"], []
+    grbl.stored[110] *= 0.4
+    emulated.clock.after(30, lambda: grbl.stored.update({110: 2.5 * grbl.stored[110]}))
+    with structlog.testing.capture_logs() as logged:
+        rig.measure(rig.raster(0, 0, 3), lambda *_: ends.append(rig.clock.now()))
+    assert np.diff(ends)[-8:].max() < 2
+    assert [type(each["speed"]) for each in logged if each["log_level"] == "warning"] == [float]
+
+
+def test_an_rf605_which_counts_in_tens_of_microseconds_sweeps_as_fast(start):
+    times = []
+    for tick in (1e-6, 1e-5):
+        emulated, rig = start(sensor="rf60x")
+        emulated.sensor.tick = tick
+        assert worst_gap(emulated, rig.measure(rig.raster(0, 0, 9))) < 0.12
+        times.append(rig.clock.now())
+    assert times[1] == pytest.approx(times[0], rel=0.05)
 
 
 def test_a_row_is_measured_again_if_the_stage_is_not_steady(start):

@@ -1,6 +1,7 @@
 """`init`, `doctor` and `calibrate`, as a person setting up a rig runs them."""
 
 import json
+import re
 
 import msgspec
 import pytest
@@ -13,6 +14,7 @@ from beliefscan.compute.rig import KeepOut
 from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.daemon.cli import main
 from beliefscan.daemon.config import load_config
+from beliefscan.drivers.links import rivals
 from tests.loopback.helpers import CONTROLLERS, with_axis, with_sensor
 
 
@@ -57,10 +59,69 @@ def test_init_writes_a_config_that_works_and_leaves_the_tilt_locked(wire_up, con
     ports = emulated.settings.sensor.port, emulated.settings.controllers["grbl"].port
     run("init", "--axes", "X, y,tilt", "--sensor-port", ports[0], "--stage-port", ports[1])
     assert not load_config(config).hardware.model().can_move("tilt")
+    config.write_text(config.read_text().replace("# SET", "#"))
     result = run("doctor")
     assert result.exit_code == 0
     assert "ILD1420-200" in result.stdout
     assert "never moved" in result.stdout
+
+
+@pytest.mark.parametrize(("stages", "count"), [("grbl", 9), ("zaber", 12)])
+def test_doctor_names_the_examples_that_were_left_in(config, stages, count):
+    def left():
+        result = run("doctor", "--rehearse", "--json")
+        finding = json.loads(result.stdout.splitlines()[0])
+        assert (result.exit_code, finding["level"]) == (1, "problem")
+        return re.search(r"examples for (.*)\. Put", finding["text"])[1].split(", ")
+
+    run("init", "--stages", stages)
+    before = left()
+    assert len(before) == count
+    edited = config.read_text().replace("radius = 40.0", "radius = 45")
+    config.write_text(edited.replace("70.0  # SET", "70.0"), "utf-8-sig", newline="\r\n")
+    assert set(before) - set(left()) == {"envelope.radius", "envelope.height"}
+
+
+def test_doctor_notices_brltty_and_other_users_of_a_port(wire_up, tmp_path, monkeypatch):
+    def put(name, text):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    monkeypatch.setattr(rivals, "ROOT", tmp_path)
+    emulated = wire_up()
+    put("usr/lib/udev/rules.d/85-brltty.rules", "a rule")
+    put("proc/999999999/comm", "screen\n")
+    (tmp_path / "proc/999999999/fd").mkdir()
+    (tmp_path / "proc/999999999/fd/5").symlink_to(emulated.sensor.path.resolve())
+    said = run("doctor").stdout
+    assert "sensor: Its port is open in screen (999999999)" in said
+    assert "remove brltty" not in said
+    emulated.sensor.unplug()
+    assert "remove brltty" in run("doctor").stdout
+    put("etc/udev/rules.d/85-brltty.rules", "")
+    assert "remove brltty" not in run("doctor").stdout
+    put("proc/999999999/comm", "brltty\n")
+    assert "remove brltty" in run("doctor").stdout
+
+
+def test_setting_up_can_be_rehearsed_with_no_hardware(config):
+    run("init", "--sensor-port", "absent", "--stage-port", "also absent")
+    text = (
+        config.read_text().replace("# SET", "#").replace("= 8.0", "= 80").replace("= 10.0", "= 800")
+    )
+    config.write_text(text)
+    assert run("doctor", "--rehearse").exit_code == 0
+    result = run("calibrate", "--diameter", "40", "--rehearse")
+    assert result.exit_code == 0
+    assert "nothing was saved" in result.stderr
+    assert config.read_text() == text
+
+
+def test_a_rehearsal_names_what_cannot_be_emulated(config):
+    run("init")
+    config.write_text(config.read_text().replace('"Y"', '"Q"'))
+    assert "grbl has no channel 'Q'" in run("doctor", "--rehearse").stderr
+    assert "needs a --config" in run("run", "--rehearse").stderr
 
 
 def test_init_adds_to_a_config_but_never_overwrites_a_rig(config):
