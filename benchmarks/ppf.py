@@ -69,6 +69,15 @@ def oriented_points(scan):
     return np.hstack([points, normals]).astype(np.float32)
 
 
+def _thinned(cloud, step):
+    """One row for each cube, as in the paper.
+
+    OpenCV would divide each side of the bounding box instead. That keeps several times as many
+    points of a flat object, and makes it some fifty times slower.
+    """
+    return cloud[np.unique(voxel_means(cloud[:, :3], step)[1], return_index=True)[1]]
+
+
 class Model:
     """One mesh's table of point pairs."""
 
@@ -76,13 +85,17 @@ class Model:
         points, faces = surface_samples(mesh, 20_000)
         normals = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False).face_normals[faces]
         self._cloud, self._tree = np.hstack([points, normals]).astype(np.float32), tree_of(points)
+        self._step = _STEP * float(np.linalg.norm(np.ptp(points, axis=0)))
         self._ppf = opencv().ppf_match_3d
         self._detector = self._ppf.PPF3DDetector(_STEP, _STEP)
-        self._detector.trainModel(self._cloud)
+        self._detector.trainModel(_thinned(self._cloud, self._step))
 
     def locate(self, cloud):
         """The best pose in an `oriented_points` cloud, and the share of it on the mesh."""
-        proposals = self._detector.match(cloud, _REFERENCE_SHARE, _STEP)[:_REFINED]
+        voters = _thinned(cloud, self._step)
+        if len(voters) < 2 / _REFERENCE_SHARE:
+            return Pose(), 0.0
+        proposals = self._detector.match(voters, _REFERENCE_SHARE, _STEP)[:_REFINED]
         some, icp = sample(cloud, 500), self._ppf.ICP(30, 0.005, 2.5, 3)
         best = Pose(), 0.0
         for proposal in proposals:
