@@ -1,18 +1,21 @@
 """Scans and meshes from files, and results into files that viewers open."""
 
-from beliefscan.drivers.files.depth_image import Intrinsics, read_intrinsics
+from beliefscan.drivers.files.intrinsics import Intrinsics, read_intrinsics
 from beliefscan.drivers.files.reading import (
+    CAD_SUFFIXES,
     SUFFIXES,
     Reading,
     ReadOptions,
     read_file,
     read_mesh,
     read_scan,
+    unknown_ending,
 )
-from beliefscan.drivers.files.units import MILLIMETRES_PER, is_plausible
+from beliefscan.drivers.files.units import MILLIMETRES_PER, is_plausible, likely_units, span
 from beliefscan.drivers.files.writing import PALETTE, write_cloud, write_meshes
 
 __all__ = [
+    "CAD_SUFFIXES",
     "MILLIMETRES_PER",
     "PALETTE",
     "SUFFIXES",
@@ -20,10 +23,13 @@ __all__ = [
     "ReadOptions",
     "Reading",
     "is_plausible",
+    "likely_units",
     "read_file",
     "read_intrinsics",
     "read_mesh",
     "read_scan",
+    "span",
+    "unknown_ending",
     "write_cloud",
     "write_meshes",
 ]

@@ -1,14 +1,13 @@
 """Photographs and renders, as grey levels."""
 
-import io
-import warnings
 from pathlib import Path
 
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.drivers.files.reading import read_bytes
+from beliefscan.drivers.files.images import open_image
+from beliefscan.drivers.files.limits import read_bytes
 
 MOST_PIXELS = 50_000_000
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm")
@@ -31,21 +30,16 @@ def read_photo(path: Path) -> Floats | None:
 
 def parse_photo(data: bytes) -> Floats:
     """The (H, W) grey levels in the bytes of an image file."""
-    from PIL import Image
-
     try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            image = Image.open(io.BytesIO(data), formats=_FORMATS)
-        if image.width * image.height <= MOST_PIXELS:
-            if not image.has_transparency_data:
-                return np.asarray(image.convert("F"))
-            grey, opacity = np.moveaxis(np.asarray(image.convert("LA"), np.float32), -1, 0)
-            lifted: Floats = (grey + _OPAQUE_LIFT) * opacity / 255
-            return lifted
-    except Image.DecompressionBombError:
-        pass
+        image = open_image(data, _FORMATS, MOST_PIXELS)
+        if not image.has_transparency_data:
+            return np.asarray(image.convert("F"))
+        grey, opacity = np.moveaxis(np.asarray(image.convert("LA"), np.float32), -1, 0)
+    except InputError:
+        raise
     except (OSError, ValueError, SyntaxError) as error:
         raise InputError(
             f"the image is cut short, damaged or none of {', '.join(_FORMATS)}. Save it again"
         ) from error
-    raise InputError(f"the image has more than {MOST_PIXELS:,} pixels. Scale it down")
+    lifted: Floats = (grey + _OPAQUE_LIFT) * opacity / 255
+    return lifted

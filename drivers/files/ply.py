@@ -6,14 +6,16 @@ cannot read binary files that mix polygon sizes, and parses text a line at a tim
 
 import re
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from beliefscan.compute.arrays import Floats, Ints
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.drivers.files.contents import Contents
+from beliefscan.drivers.files.polygons import triangulate
 from beliefscan.drivers.files.rows import check_count, filled_lines, parse_rows, text_lines
 
 UNITS_COMMENT = "comment units mm"
@@ -59,19 +61,28 @@ def parse_ply(data: bytes) -> Contents:
     if encoding not in _BYTE_ORDERS:
         raise InputError(f"its format {encoding!r} is none of {', '.join(_BYTE_ORDERS)}")
     elements = _elements(header, _BYTE_ORDERS[encoding])
-    read = _read_text if encoding == "ascii" else _read_binary
-    tables = read(data[end.end() :], [element for element in elements if element.count])
+    body, elements = data[end.end() :], [element for element in elements if element.count]
+    if encoding == "ascii":
+        tables, surplus = _read_text(body, elements)
+    else:
+        tables, surplus = _read_binary(body, elements), 0
 
     corners = [tables["face"][name] for name in _CORNERS if name in tables.get("face", {})]
     camera = _vectors(tables.get("camera", {}), _CAMERA)
     if "vertex" in tables and not {"x", "y", "z"} <= tables["vertex"].keys():
         raise InputError("its vertices lack one of the properties x, y and z")
+    points = _vectors(tables.get("vertex", {}), _WANTED["vertex"])
     return Contents(
-        _vectors(tables.get("vertex", {}), _WANTED["vertex"]),
-        faces=_triangles(corners[0]) if corners else None,
+        points,
+        faces=triangulate(points, corners[0]) if corners else None,
         # PCL writes a camera of zeros when it knows none.
         sensor=camera[0] if camera.any() else None,
         units="mm" if UNITS_COMMENT.split() in header else None,
+        skipped=surplus,
+        remarks=(
+            f"the last {surplus:,} of its rows are more than its header states, and are skipped",
+        )
+        * bool(surplus),
     )
 
 
@@ -93,16 +104,31 @@ def _elements(header: list[list[str]], byte_order: str) -> list[_Element]:
     return elements
 
 
-def _read_text(body: bytes, elements: list[_Element]) -> dict[str, Columns]:
-    lines = filled_lines(body)
+def _read_text(body: bytes, elements: list[_Element]) -> tuple[dict[str, Columns], int]:
+    """The elements' columns, and how many rows follow them."""
+    lines = filled_lines(body.rstrip(b"\0\x1a"))
     stated = sum(element.count for element in elements)
-    check_count(min(len(lines), stated), stated, "rows")
+    if elements and len(lines) > stated:
+        lines = _unwrapped(lines, elements[0])
+        lines = [line for line in lines if not line.lstrip().startswith(("#", "comment"))]
+    # Among several elements, there is no telling which has the surplus.
+    check_count(len(lines) if elements[1:] else min(len(lines), stated), stated, "rows")
     tables, start = {}, 0
     for element in elements:
         if element.name in _WANTED:
             tables[element.name] = _text_columns(lines[start : start + element.count], element)
         start += element.count
-    return tables
+    return tables, len(lines) - stated
+
+
+def _unwrapped(lines: list[str], element: _Element) -> list[str]:
+    """RealSense gives a vertex's position, normal and colour a line each."""
+    values = list(accumulate(len(line.split()) for line in lines[:3]))
+    if len(element.properties) not in values[1:]:
+        return lines
+    each = values.index(len(element.properties)) + 1
+    end = min(each * element.count, len(lines))
+    return [" ".join(lines[at : at + each]) for at in range(0, end, each)] + lines[end:]
 
 
 def _text_columns(lines: list[str], element: _Element) -> Columns:
@@ -182,15 +208,6 @@ def _row_layout(body: bytes, offset: int, element: _Element) -> np.dtype[Any]:
 def _vectors(columns: Columns, names: tuple[str, ...]) -> Floats:
     if not columns.keys() >= set(names):
         return np.empty((0, 3))
-    return np.column_stack([np.asarray(columns[name], dtype=float) for name in names])
-
-
-def _triangles(polygons: NDArray[Any] | list[Any]) -> Ints:
-    """(F, 3) fans that cover the polygons."""
-    if isinstance(polygons, list):
-        sizes = {len(polygon) for polygon in polygons}
-        groups = [np.array([p for p in polygons if len(p) == size], dtype=int) for size in sizes]
-    else:
-        groups = [polygons.astype(int)]
-    fans = [group[:, [0, at - 1, at]] for group in groups for at in range(2, group.shape[1])]
-    return np.concatenate([np.empty((0, 3), dtype=int), *fans])
+    return np.stack(
+        [np.asarray(columns[name]) for name in names], axis=1, dtype=float, casting="unsafe"
+    )

@@ -3,7 +3,6 @@
 Where it is in doubt which numbers are the coordinates, the file is refused.
 """
 
-import csv
 import re
 import warnings
 from dataclasses import dataclass
@@ -12,20 +11,32 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.drivers.files.columns import Columns, named_columns
+from beliefscan.drivers.files.cells import (
+    DELIMITERS,
+    MOST_HEADER_LINES,
+    cells_of,
+    coordinate,
+    is_comment,
+    is_missing,
+    is_number,
+    names_of,
+    plain,
+)
+from beliefscan.drivers.files.columns import (
+    MOST_UNNAMED_COLUMNS,
+    NAME_THEM,
+    Columns,
+    check_leads_with_coordinates,
+    named_columns,
+    other_columns,
+)
 from beliefscan.drivers.files.contents import Contents
-from beliefscan.drivers.files.rows import check_count, text_lines
+from beliefscan.drivers.files.rows import check_count
 
-_MOST_HEADER_LINES = 200
 _CHUNK_LINES = 20_000
-_DELIMITERS = (";", "\t", "|", ",", None)  # None stands for any run of spaces.
-_COMMENTS = ("#", "//", "%")
-_MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
-_MOST_UNNAMED_COLUMNS = 16
 # Signs of a comma within a number: a piece that begins with 0, and a coordinate such as 1,400.5.
 _CUT_DECIMAL = re.compile(r"\d,0\d[\d.]*(,|$)")
 _CUT_THOUSANDS = re.compile(r"([^,]*\.\d+,){0,2}-?[1-9]\d{0,2},\d{3}\.")
-_NAME_THEM = "Add a header line that names every column, the coordinates as x, y and z"
 _CUT_NUMBERS = "Write numbers with decimal points and no thousands separators"
 
 
@@ -39,22 +50,20 @@ class _Layout:
     widest: int
     columns: tuple[int, ...]
     units: str | None
+    is_named: bool
 
 
-def parse_point_list(data: bytes) -> Contents:
-    lines = text_lines(data)
+def parse_point_list(lines: list[str]) -> Contents:
     layout = _find_layout(lines)
-    _check_decimal_marks(lines[layout.start : layout.start + _MOST_HEADER_LINES], layout)
+    _check_decimal_marks(lines[layout.start : layout.start + MOST_HEADER_LINES], layout)
     # PTS files state the number of points on a line of its own before each block.
     counts = [int(line) for line in lines[: layout.start] if line.strip().isdecimal()]
-    decimal_commas = layout.delimiter != "," and b"," in data
     chunks = []
     for start in range(layout.start, len(lines), _CHUNK_LINES):
         chunk = lines[start : start + _CHUNK_LINES]
+        decimal_commas = layout.delimiter != "," and "," in "".join(chunk[::100])
         try:
-            chunks.append(
-                _parse_tidy(list(map(_plain, chunk)) if decimal_commas else chunk, layout)
-            )
+            chunks.append(_parse_tidy(list(map(plain, chunk)) if decimal_commas else chunk, layout))
         except (ValueError, UserWarning):
             chunks.append(_parse_untidy(chunk, start + 1, layout, counts))
     points = np.concatenate(chunks)
@@ -66,22 +75,22 @@ def parse_point_list(data: bytes) -> Contents:
 
 def _find_layout(lines: list[str]) -> _Layout:
     """The layout of the first line of numbers, under the names of its columns if it has any."""
-    for start, line in enumerate(lines[:_MOST_HEADER_LINES]):
-        for delimiter in _DELIMITERS:
-            cells = _cells(line, delimiter)
-            if _is_comment(line) or sum(map(_is_number, cells)) < 3:
+    for start, line in enumerate(lines[:MOST_HEADER_LINES]):
+        for delimiter in DELIMITERS:
+            cells = cells_of(line, delimiter)
+            if is_comment(line) or sum(map(is_number, cells)) < 3:
                 continue
             width = _filled(cells)
             named, widest = _header(lines[:start], delimiter, width) or (None, width)
-            if not (named or all(map(_is_number, cells[:3]))):
+            if not (named or all(map(is_number, cells[:3]))):
                 continue
             while start and _is_flawed_row(lines[start - 1], delimiter, len(cells)):
                 start -= 1
-            if not named:
-                _check_needs_no_names(lines[: start + _MOST_HEADER_LINES], start, delimiter, width)
+            columns = named or _unnamed_columns(lines, start, delimiter, width)
             # pandas heads unnamed columns with their numbers.
-            start += cells == list(map(str, range(width))) and "." in "".join(lines[start:][:2])
-            return _Layout(start, delimiter, width, widest, *(named or Columns()))
+            is_numbered = cells == list(map(str, range(width)))
+            start += is_numbered and "." in "".join(lines[start : start + 2])
+            return _Layout(start, delimiter, width, widest, *columns, is_named=bool(named))
     raise InputError(
         "it holds no points. Put x, y and z first on each line, or under a header line that "
         f"names them. {_CUT_NUMBERS}"
@@ -92,9 +101,8 @@ def _header(above: list[str], delimiter: str | None, width: int) -> tuple[Column
     """The columns that the nearest line with x, y and z names, and the most that a row may hold."""
     below: list[str] = []
     for line in reversed(above):
-        text = re.sub(r"^[#/% ]*(\w+: )?|\s+(?=[(\[])", "", line)
-        names = _cells(text, delimiter)
-        if not (named := named_columns(names, below, _is_comment(line))):
+        names = names_of(line, delimiter)
+        if not (named := named_columns(names, below, is_comment(line))):
             below = names
             continue
         first = min(named.xyz)
@@ -102,7 +110,7 @@ def _header(above: list[str], delimiter: str | None, width: int) -> tuple[Column
             return named._replace(xyz=tuple(at - first for at in named.xyz)), width  # a sentence
         # Spaces may part a name's words, R leaves its row labels unnamed, and commas cut numbers.
         is_shifted = delimiter is None and len(names) > width and max(named.xyz) > 2
-        may_be_labelled = len(names) == width - 1 and not _is_comment(line)
+        may_be_labelled = len(names) == width - 1 and not is_comment(line)
         if is_shifted or may_be_labelled or (len(names) < width and delimiter == ","):
             raise InputError(
                 f"its header has {len(names)} names, but its first row has {width} values. "
@@ -112,24 +120,29 @@ def _header(above: list[str], delimiter: str | None, width: int) -> tuple[Column
     return None
 
 
-def _check_needs_no_names(lines: list[str], start: int, delimiter: str | None, width: int) -> None:
-    """Refuse a list whose first three values may well not be x, y and z."""
+def _unnamed_columns(lines: list[str], start: int, delimiter: str | None, width: int) -> Columns:
+    """The first three, unless they may well not be x, y and z."""
+    filled = [line for line in lines[:start] if line.strip(" \t,;|")]
+    above = filled[-1] if filled else ""
     if width == 3:
-        return
-    above = next((line for line in reversed(lines[:start]) if line.strip()), "")
-    if not _is_comment(above) and sum(map(bool, _cells(above, delimiter))) == width:
+        # The names may have a row of units under them.
+        headers = [list(filter(None, names_of(line, delimiter))) for line in filled[-2:]]
+        found = [other_columns(names) for names in headers if len(names) == 3]
+        return found[-1] if found else Columns()
+    if not is_comment(above) and sum(map(bool, cells_of(above, delimiter))) == width:
         raise InputError(f"its header does not name x, y and z: {above[:60]!r}. Name them so")
-    if width > _MOST_UNNAMED_COLUMNS:
+    if width > MOST_UNNAMED_COLUMNS:
         raise InputError(f"its rows hold {width:,} values. Write one point on each line")
-    rows = [line for line in lines[start:] if line.strip()]
+    rows = [line for line in lines[start : start + MOST_HEADER_LINES] if line.strip()]
     if delimiter == "," and (
         any(map(_CUT_DECIMAL.search, rows)) or all(map(_CUT_THOUSANDS.match, rows))
     ):
         raise InputError(f"its commas seem to part both values and digits. {_CUT_NUMBERS}")
+    return Columns()
 
 
 def _check_decimal_marks(lines: list[str], layout: _Layout) -> None:
-    rows = [_cells(line, layout.delimiter) for line in lines if not _is_comment(line)]
+    rows = [cells_of(line, layout.delimiter) for line in lines if not is_comment(line)]
     numbers = [row[at] for row in rows for at in layout.columns if at < len(row)]
     with_comma = [number for number in numbers if "," in number]
     if with_comma and any("." in number for number in numbers):
@@ -138,8 +151,9 @@ def _check_decimal_marks(lines: list[str], layout: _Layout) -> None:
 
 def _is_flawed_row(line: str, delimiter: str | None, width: int) -> bool:
     """Tells a first row with a bad value from a title, which may be skipped in silence."""
-    cells = _cells(line, delimiter)
-    return not _is_comment(line) and len(cells) == width and sum(map(_is_number, cells)) >= 2
+    cells = cells_of(line, delimiter)
+    is_data = sum(map(is_number, cells)) >= 2 or (any(cells) and all(map(is_missing, cells[:3])))
+    return is_data and len(cells) == width and not is_comment(line)
 
 
 def _check_only_coordinates(points: Floats, lines: list[str], layout: _Layout) -> None:
@@ -147,22 +161,35 @@ def _check_only_coordinates(points: Floats, lines: list[str], layout: _Layout) -
     first = points[1:, 0]
     counts_up = (first[1:] > first[:-1]).all() and (first == np.rint(first)).all()
     if layout.width > 3 and len(first) > 4 and counts_up:
-        raise InputError(f"its first column numbers the rows. {_NAME_THEM}")
-    last = next(line for line in reversed(lines) if any(_cells(line, layout.delimiter)))
-    if re.match(r"\W*(total|sum|mean|average)", last, re.IGNORECASE) and not _is_comment(last):
+        raise InputError(f"its first column numbers the rows. {NAME_THEM}")
+    if layout.width > 3 and not layout.is_named:
+        some = lines[layout.start :: len(lines) // MOST_HEADER_LINES + 1]
+        rows = [cells_of(line, layout.delimiter)[: layout.width] for line in some]
+        table = [[plain(cell) for cell in row] for row in rows if all(map(is_number, row))]
+        whole = [row for row in table if len(row) == layout.width]
+        check_leads_with_coordinates(np.array(whole, dtype=float).reshape(-1, layout.width))
+    last = next(line for line in reversed(lines) if any(cells_of(line, layout.delimiter)))
+    if re.match(r"\W*(total|sum|mean|average)", last, re.IGNORECASE) and not is_comment(last):
         raise InputError(f"its last line is no point: {last[:60]!r}. Remove it")
 
 
 def _parse_tidy(lines: list[str], layout: _Layout) -> Floats:
     """The quick way, for rows of equal length."""
     # Where all is numbers, reading every column shows rows that are too long as well as too short.
-    is_numbers = all(map(_is_number, _cells(lines[0], layout.delimiter)))
+    is_numbers = all(map(is_number, cells_of(lines[0], layout.delimiter)))
     columns = None if is_numbers else [*layout.columns, layout.width - 1]
     with warnings.catch_warnings(action="error"):
         table = np.loadtxt(
-            lines, delimiter=layout.delimiter, usecols=columns, quotechar='"', ndmin=2
+            lines,
+            delimiter=layout.delimiter,
+            usecols=columns,
+            quotechar='"',
+            comments=None,
+            ndmin=2,
         )
     if not is_numbers:
+        if 0 not in layout.columns and any(map(is_comment, lines)):
+            raise ValueError("rows that are commented out")
         return table[:, :3]
     if not max(layout.width - 1, *layout.columns) < table.shape[1] <= layout.widest:
         raise ValueError("rows of another length")
@@ -173,8 +200,8 @@ def _parse_untidy(lines: list[str], first: int, layout: _Layout, counts: list[in
     """The slow way, which allows for gaps and can name the line at fault. Extends `counts`."""
     points = []
     for number, line in enumerate(lines, first):
-        cells = _cells(line, layout.delimiter)
-        if _is_comment(line) or not any(cells):
+        cells = cells_of(line, layout.delimiter)
+        if is_comment(line) or not any(cells):
             continue
         if counts and line.strip().isdecimal():
             counts.append(int(line))
@@ -183,50 +210,15 @@ def _parse_untidy(lines: list[str], first: int, layout: _Layout, counts: list[in
                 f"line {number} holds {len(cells)} of {layout.width} values: {line[:60]!r}. "
                 "Mend or remove it; if the file is cut short, export it again"
             )
-        elif any(map(_is_number, cells[layout.widest :])):
+        elif any(map(is_number, cells[layout.widest :])):
             raise InputError(
                 f"line {number} holds more than {layout.widest} values: {line[:60]!r}. "
                 f"{_CUT_NUMBERS}"
             )
         else:
-            points.append([_coordinate(cells[column], number) for column in layout.columns])
+            points.append([coordinate(cells[column], number) for column in layout.columns])
     return np.array(points, dtype=float).reshape(-1, 3)
-
-
-def _coordinate(cell: str, line_number: int) -> float:
-    if cell.lower() in _MISSING:
-        return np.nan
-    if not _is_number(cell):
-        raise InputError(
-            f"line {line_number} holds {cell[:30]!r} where a coordinate should be. "
-            "Write plain numbers, or remove the line"
-        )
-    return float(_plain(cell))
-
-
-def _cells(line: str, delimiter: str | None) -> list[str]:
-    line = line.partition(" #")[0]
-    if delimiter is None:
-        return [cell.strip('"') for cell in line.split()]
-    row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    return [cell.strip() for cell in row]
 
 
 def _filled(cells: list[str]) -> int:
     return max(at for at, cell in enumerate(cells) if cell) + 1
-
-
-def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith(_COMMENTS) and not line.startswith("#N/A")
-
-
-def _plain(cell: str) -> str:
-    return cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
-
-
-def _is_number(cell: str) -> bool:
-    try:
-        float(_plain(cell))
-    except ValueError:
-        return False
-    return True

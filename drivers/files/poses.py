@@ -10,26 +10,25 @@ from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.pose import Pose
 
 FOLDER_POSES = "poses.json"
-
-_Row = tuple[float, float, float, float]
+_LAST_ROW = (0.0, 0.0, 0.0, 1.0)
 
 
 def read_pose(table: Path, scan: Path, scale: float) -> Pose:
     """A scan's motion into the common frame. `scale` is millimetres per unit of the scan.
 
-    The table is JSON, {file name: 4 x 4 matrix by rows}, or a Stanford `.conf` file.
+    The table is JSON, {file name: matrix by rows}, or a Stanford `.conf` file.
     """
     try:
         text = table.read_text("utf-8-sig")
         matrices = _from_conf(text) if table.suffix.lower() == ".conf" else _from_json(text)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read poses from {table}: {error}") from error
-    if scan.name not in matrices:
+    matrix = matrices.get(scan.name, matrices.get(scan.stem))
+    if matrix is None:
         raise InputError(f"{table} has no pose for {scan.name}. Add one, or leave that scan out")
-    matrix = matrices[scan.name]
     rotation = matrix[:3, :3]
-    rigid = np.allclose(rotation @ rotation.T, np.eye(3), atol=0.005) and not matrix[3, :3].any()
-    if not rigid or np.linalg.det(rotation) < 0:
+    is_rotation = np.allclose(rotation @ rotation.T, np.eye(3), atol=0.005)
+    if not (is_rotation and np.allclose(matrix[3], _LAST_ROW)) or np.linalg.det(rotation) < 0:
         raise InputError(
             f"the pose of {scan.name} in {table} is not a rigid motion. Write its matrix by rows, "
             "with the translation in the last column"
@@ -39,8 +38,19 @@ def read_pose(table: Path, scan: Path, scale: float) -> Pose:
 
 
 def _from_json(text: str) -> dict[str, Floats]:
-    stated = msgspec.json.decode(text, type=dict[str, tuple[_Row, _Row, _Row, _Row]], strict=False)
-    return {name: np.array(rows) for name, rows in stated.items()}
+    stated = msgspec.json.decode(text, type=dict[str, list[float | list[float]]], strict=False)
+    return {name: _matrix(name, numbers) for name, numbers in stated.items()}
+
+
+def _matrix(name: str, listed: list[float | list[float]]) -> Floats:
+    """4 x 4 from four rows or the first three, nested or flat."""
+    numbers = np.array(listed, dtype=float)
+    if numbers.shape not in ((4, 4), (3, 4), (16,), (12,)) or not np.isfinite(numbers).all():
+        raise InputError(f"the pose of {name} must be a 4 x 4 matrix, as four rows or 16 numbers")
+    matrix = np.vstack([numbers.reshape(-1, 4), _LAST_ROW])[:4]
+    # Graphics libraries list a flat matrix by columns, which shows in where its zeros are.
+    is_by_columns = numbers.ndim == 1 and matrix[3, :3].any() and not matrix[:3, 3].any()
+    return matrix.T if is_by_columns else matrix
 
 
 def _from_conf(text: str) -> dict[str, Floats]:

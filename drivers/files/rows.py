@@ -1,5 +1,6 @@
 """Rows of numbers written as text, as in ASCII PLY, ASCII PCD and point lists."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,9 +8,20 @@ import numpy as np
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
 
+# How Microsoft's C libraries print what is not finite: 1.#QNAN, -1.#IND00, -nan(ind).
+_WINDOWS_NAN = {b"#": rb"1\.#[A-Z]\w*(?:[eE]\+0+)?", b"(": rb"nan\(\w*\)"}
+
+
+def without_windows_nan(data: bytes) -> bytes:
+    for sign, pattern in _WINDOWS_NAN.items():
+        # Most files have the sign in their header at most, which spares searching the rest.
+        if re.compile(pattern).search(data, 0, data.rfind(sign) + 40):
+            data = re.sub(pattern, b"nan", data)
+    return data
+
 
 def text_lines(data: bytes) -> list[str]:
-    return data.decode("utf-8-sig", errors="replace").splitlines()
+    return without_windows_nan(data).decode("utf-8-sig", errors="replace").splitlines()
 
 
 def filled_lines(data: bytes) -> list[str]:

@@ -16,7 +16,8 @@ from beliefscan.compute.geometry.pose import Pose, rotation_about, unit
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.simulation import DEMO_OBJECTS, Group, Placed, cast, scan_view
 from beliefscan.daemon.cli import main
-from beliefscan.drivers.files import write_meshes
+from beliefscan.drivers.files import read_file, write_meshes
+from tests.drivers.files import samples
 
 NAMES = ("big_sphere", "block", "lemon")
 STRANGER = Superellipsoid(np.array([10.0, 30, 60]), np.array([0.2, 1.6]))
@@ -184,6 +185,46 @@ def test_a_mesh_needs_units_and_is_then_recognised_under_its_label():
     assert (verdict["object"], verdict["label"]) == ("new", "wedges")
 
 
+def test_a_folder_may_mix_cad_and_scans_and_nothing_is_skipped_in_silence():
+    shutil.copytree("learn/lemon", "shop/lemon")
+    Path("shop/pin.step").write_text(samples.step([(0, 1, 3)], ".CENTI."))
+    for name in ("wedge.stl", "pin.stl", "pin.sldprt", "drawing.pdf", "hinge.ipt"):
+        shutil.copy("stranger.stl", f"shop/{name}")
+    for scan in Path("shop/lemon").iterdir():
+        np.save(scan, np.load(scan) * 1000)
+    result = run("learn --from shop --units mm --library new.db", status=2)
+    names = [entry["name"] for entry in run_json("library list --library new.db")]
+    assert sorted(names) == ["lemon", "pin", "wedge"]
+    assert "learned pin from a mesh of 20 x 20 x 30 mm" in result.stdout
+    for said in ("Skipping shop/pin.stl", "Skipping shop/drawing.pdf", "Error: shop/hinge.ipt"):
+        assert said in result.stderr
+    assert "Error: shop/pin" not in result.stderr
+
+
+def test_nothing_of_an_implausible_size_is_learned():
+    assert "--units m." in run("learn tiny test/lemon --units mm", status=2).stderr
+    assert "--units mm" in run("learn huge stranger.stl --units m", status=2).stderr
+    assert scan_counts().keys() == set(NAMES)
+
+
+def test_a_scan_with_faces_is_cut_from_its_table_and_a_model_is_not():
+    save_depth_image("ball.png", ["big_sphere"])
+    points = read_file("ball.png").contents.points
+    trimesh.Trimesh(points, samples.grid_faces(120, 160), process=False).export("ball.ply")
+    run("learn ball ball.ply --scene --library new.db")
+    run("library --library new.db export ball kept.ply")
+    assert trimesh.load("kept.ply").extents.max() < 55
+    assert "closed model" in run("learn new stranger.stl --units mm --scene", status=2).stderr
+
+
+def test_options_that_do_not_apply_are_pointed_out():
+    said = run("inspect stranger.stl --sensor 0,0,9 --pitch 1 --depth-scale 1").stderr
+    for option in ("--sensor", "--pitch", "--depth-scale"):
+        assert f"{option} does not apply" in said
+    assert "need FILES" in run("learn mug --scene", status=2).stderr
+    assert " m across" in run("inspect two.png --depth-scale 10").stderr
+
+
 def test_learning_a_twin_warns():
     [report] = run_json("learn twin learn/block")
     assert any("block" in warning for warning in report["warnings"])
@@ -229,6 +270,14 @@ def test_fuse_mends_poses_and_writes_one_cloud():
     run("fuse turn --export out.ply")
     radii = np.linalg.norm(trimesh.load("out.ply").vertices, axis=1)
     np.testing.assert_allclose(radii, 25, atol=0.3)
+
+    for matrix in poses.values():
+        for row in matrix[:3]:
+            row[3] /= 1000
+    Path("turn/poses.json").write_text(json.dumps(poses))
+    for command in ("fuse turn --export wrong.ply", "learn new turn"):
+        assert "are in metres" in run(command, status=2).stderr
+    assert not Path("wrong.ply").exists()
 
 
 @pytest.mark.parametrize("command", ["fit", "fuse"])

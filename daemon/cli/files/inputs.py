@@ -2,15 +2,19 @@
 
 import functools
 import math
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
+from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.isolation import Background, find_table, isolate
 from beliefscan.compute.scans.scan import Scan
@@ -22,8 +26,9 @@ from beliefscan.drivers.files import (
     Reading,
     ReadOptions,
     is_plausible,
+    likely_units,
     read_file,
-    read_intrinsics,
+    span,
 )
 
 if TYPE_CHECKING:
@@ -34,7 +39,22 @@ Command = Callable[..., None]
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
+_KIND_NAMES = {
+    "points": "a cloud of points",
+    "depth image": "a depth image",
+    "height map": "a height map",
+    "meshed scan": "a scan with faces",
+    "mesh": "a model of a whole part",
+}
+_APPLIES_TO = {
+    "sensor": _KIND_NAMES.keys() - {"mesh"},
+    "intrinsics": {"depth image"},
+    "depth_scale": {"depth image", "height map"},
+    "pitch": {"height map"},
+}
+_WHOLE_VIEWS = ("height map", "meshed scan")
 _UNIT_NAMES = {"m": "metres", "mm": "millimetres"}
+_COMPANIONS = (".json", ".conf", ".mtl", ".bin", ".db", ".db-journal")
 _NOT_SCANS = (".", "readme", "license", "licence")
 
 
@@ -44,15 +64,32 @@ class Inputs:
     def __init__(self, options: ReadOptions, background: Path | None) -> None:
         self.options = options
         self._background_file = background
-        self._guessed: set[str] = set()
+        self._said: set[object] = set()
 
-    def read(self, path: Path) -> Reading:
+    def read(self, path: Path, *, warn_of_size: bool = True) -> Reading:
+        """Read a file, and say what was assumed or left out, and which options do not apply."""
         reading = read_file(path, self.options)
+        kind = reading.contents.kind
+        for remark in reading.contents.remarks:
+            self._note_once(remark, f"{path}: {remark}.")
+        for option, kinds in _APPLIES_TO.items():
+            if getattr(self.options, option) is not None and kind not in kinds:
+                self._note_unused(option, reading)
         if self.options.units not in (None, reading.units):
-            note(f"{path} states that it is in {reading.units}, which overrides --units.")
-        elif self.options.units and not is_plausible(size := reading.size()):
-            note(f"Warning: {path} is {size:.4g} mm across if it is in {reading.units}.")
+            self._note_once(path, f"{path} is in {reading.units}, which overrides --units.")
+        if warn_of_size and reading.units and not is_plausible(reading.size()):
+            self._note_once((path, "size"), f"Warning: {_doubt_of_size(reading, reading.size())}")
         return reading
+
+    def _note_unused(self, option: str, reading: Reading) -> None:
+        kind, flag = reading.contents.kind, option.replace("_", "-")
+        text = f"--{flag} does not apply to {reading.path} and its like: it is {_KIND_NAMES[kind]}."
+        self._note_once((option, kind), text)
+
+    def _note_once(self, subject: object, text: str) -> None:
+        if subject not in self._said:
+            self._said.add(subject)
+            note(text)
 
     def objects(self, path: Path, library: "Library | None" = None) -> list[Scan]:
         """A scan of each object in a file. An empty table gives one scan with no points."""
@@ -69,19 +106,41 @@ class Inputs:
         """The file's scan, cut down to the largest object if it holds a table too."""
         scan, background = self._scan(reading), self._background
         with naming(reading.path):
-            if self.options.scene or background:
+            if self.removes_table:
                 return isolate(scan, background)
             _check_shows_solid(scan)
-        if reading.contents.camera_frame and find_table(scan):
+        is_whole_view = reading.contents.camera_frame or reading.contents.kind in _WHOLE_VIEWS
+        if is_whole_view and find_table(scan):
             note(f"Warning: {reading.path} seems to hold a table. If so, pass --scene.")
         return scan
 
+    def model(self, reading: Reading, *, among_others: bool) -> Mesh:
+        """The mesh to learn from. Options for scans are refused, unless it is among others."""
+        mesh = reading.mesh()
+        if self.removes_table and not among_others:
+            raise InputError(
+                f"{reading.path} is a closed model, from which no table can be taken away. "
+                "Cut the part out in a mesh editor, or leave out --scene and --background."
+            )
+        given = (self.options.scene, self._background_file, self.options.poses)
+        for option in compress(("scene", "background", "poses"), given):
+            self._note_unused(option, reading)
+        check_size(reading, mesh.vertices)
+        return mesh
+
     def _scan(self, reading: Reading) -> Scan:
-        units = reading.units
-        if reading.units_from == "size" and units and units not in self._guessed:
-            self._guessed.add(units)
-            note(f"Reading {reading.path} and its like in {_UNIT_NAMES[units]}; see --units.")
+        if reading.units_from == "size" and (units := reading.units):
+            text = f"Reading {reading.path} and its like in {_UNIT_NAMES[units]}; see --units."
+            self._note_once(units, text)
         return reading.scan()
+
+    @property
+    def has_options(self) -> bool:
+        return self.options != ReadOptions() or self._background_file is not None
+
+    @property
+    def removes_table(self) -> bool:
+        return self.options.scene or self._background_file is not None
 
     @functools.cached_property
     def _background(self) -> Background | None:
@@ -89,6 +148,26 @@ class Inputs:
             return None
         reading = read_file(self._background_file, replace(self.options, scene=True))
         return Background(replace(reading, poses=None).scan())
+
+
+def check_size(reading: Reading, points: Floats) -> None:
+    """Refuse to learn from a file whose object, as (N, 3) millimetres, has no plausible size."""
+    if not is_plausible(size := span(points)):
+        raise InputError(_doubt_of_size(reading, size))
+
+
+def _doubt_of_size(reading: Reading, millimetres: float) -> str:
+    """Says that a size is implausible, and what would mend it."""
+    size = f"{millimetres / 1000:.3g} m" if millimetres >= 1000 else f"{millimetres:.3g} mm"
+    doubt = f"{reading.path} is {size} across"
+    if reading.contents.kind in ("depth image", "height map"):
+        return f"{doubt}. Check --depth-scale, --units and the intrinsics or the pitch."
+    likely = likely_units(millimetres / reading.scale())
+    if not likely:
+        return f"{doubt}. Check how it was exported."
+    if reading.units_from == "file" and reading.path.suffix.lower() not in (".glb", ".gltf"):
+        return f"{doubt} by the units that it states. Its numbers are probably {likely[0]}."
+    return f"{doubt} if it is in {reading.units}. It probably needs --units {likely[0]}."
 
 
 def _check_shows_solid(scan: Scan) -> None:
@@ -141,6 +220,13 @@ def files_under(folder: Path) -> list[Path]:
     return [path for part in (folder, *folders_in(folder)) for path in files_in(part)]
 
 
+def unread_under(folder: Path) -> list[Path]:
+    """The files that `files_under` leaves out, but for those that go with scans and meshes."""
+    listed = (path for part in (folder, *folders_in(folder)) for path in _listed(part))
+    known = (*SUFFIXES, *_COMPANIONS)
+    return [path for path in listed if path.suffix.lower() not in known and path.is_file()]
+
+
 def folders_in(folder: Path) -> list[Path]:
     return [path for path in _listed(folder) if path.is_dir()]
 
@@ -154,6 +240,9 @@ def _expanded(_context: click.Context, _argument: click.Parameter, paths: Any) -
     for path in paths:
         if not (found := files_under(path) if path.is_dir() else [path]):
             raise click.BadParameter(f"{path} holds no files that end in {' '.join(SUFFIXES)}")
+        if path.is_dir() and (unread := unread_under(path)):
+            more = f" and {len(unread) - 1:,} more" * bool(unread[1:])
+            note(f"Skipping {unread[0]}{more}: such files are not read.")
         files += found
     return files
 
@@ -174,9 +263,18 @@ def _sensor(text: str) -> tuple[float, ...]:
     return tuple(_numbers(text, "X,Y,Z"))
 
 
-def _intrinsics(text: str) -> Intrinsics:
+def _pitch(text: str) -> tuple[float, float]:
+    steps = _numbers(text, "DX,DY" if "," in text else "MM")
+    if re.fullmatch(r"0,\d+", text):
+        raise click.BadParameter(f"write {text} with a decimal point")
+    if not all(steps):
+        raise click.BadParameter("it must not be zero")
+    return steps[0], steps[-1]
+
+
+def _intrinsics(text: str) -> Intrinsics | Path:
     if Path(text).is_file() or text.endswith(".json"):
-        return read_intrinsics(Path(text))
+        return Path(text)
     fx, fy, cx, cy = _numbers(text, "FX,FY,CX,CY")
     return Intrinsics(fx, fy, cx, cy)
 
@@ -202,7 +300,15 @@ _OPTIONS = (
         metavar="FX,FY,CX,CY|FILE",
         help="Of depth images.  [default: NAME.json or intrinsics.json beside them]",
     ),
-    click.option("--depth-scale", type=float, metavar="MM", help="Per count of a depth image."),
+    click.option(
+        "--pitch",
+        type=_pitch,
+        metavar="MM|DX,DY",
+        help="Between the cells of height maps that have no axes, in mm.",
+    ),
+    click.option(
+        "--depth-scale", type=float, metavar="MM", help="Per count of a depth image or height map."
+    ),
 )
 
 

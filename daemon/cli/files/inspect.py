@@ -12,7 +12,12 @@ from beliefscan.daemon.cli.options import json_option
 from beliefscan.daemon.cli.output import note, numbers_text, print_json, say
 from beliefscan.drivers.files import Reading
 
-_UNITS_FROM = {"option": "as given", "file": "as the file states", "size": "judging by size"}
+_UNITS_FROM = {
+    "option": "as given",
+    "file": "as the file states",
+    "size": "judging by size",
+    "default": "assumed",
+}
 
 
 @click.command("inspect")
@@ -25,7 +30,7 @@ def inspect_command(files: list[Path], inputs: Inputs, as_json: bool) -> None:
     for path in files:
         with failures.noted():
             facts = _facts(inputs.read(path))
-            if inputs.options.scene and facts["units"]:
+            if inputs.removes_table and facts["units"]:
                 facts["objects"] = [n for scan in inputs.objects(path) if (n := len(scan.points))]
             if as_json:
                 print_json(facts)
@@ -46,6 +51,7 @@ def _facts(reading: Reading) -> dict[str, Any]:
     low, high = (np.array([end(axis) for axis in contents.points.T]) for end in (np.min, np.max))
     return {
         "file": str(reading.path),
+        "kind": contents.kind,
         "points": len(contents.points),
         "invalid": reading.skipped,
         "faces": 0 if contents.faces is None else len(contents.faces),
@@ -54,13 +60,18 @@ def _facts(reading: Reading) -> dict[str, Any]:
         "extent": (high - low) * scale,
         "center": (high + low) / 2 * scale,
         "sensor": sensor,
+        "direction": contents.direction if sensor is None else None,
     }
 
 
 def _describe(facts: dict[str, Any]) -> str:
     units, sensor, faces = facts["units"], facts["sensor"], facts["faces"]
     length = " mm" if units else ""
-    content = f"a mesh of {faces:,} triangles" if faces else f"{facts['points']:,} points"
+    kind, content = facts["kind"], f"{facts['points']:,} points"
+    if kind == "mesh":
+        content = f"a mesh of {faces:,} triangles"
+    elif kind != "points":
+        content = f"a {kind} of {content}"
     lines = [
         f"{facts['file']}: {content}"
         + (f" and {facts['invalid']:,} invalid ones" if facts["invalid"] else ""),
@@ -68,7 +79,9 @@ def _describe(facts: dict[str, Any]) -> str:
         f"  extent  {numbers_text(facts['extent'], ' x ')}{length}",
         f"  centre  {numbers_text(facts['center'])}{length}",
     ]
-    if units and not faces:
+    if facts["direction"] is not None:
+        lines.append("  sensor  above, with parallel rays")
+    elif units and kind != "mesh":
         lines.append("  sensor  " + ("unknown" if sensor is None else f"{numbers_text(sensor)} mm"))
     if "objects" in facts:
         counts = ", ".join(f"{count:,} points" for count in facts["objects"])

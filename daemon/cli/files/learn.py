@@ -18,12 +18,11 @@ from beliefscan.daemon.cli.files.inputs import (
     FOLDER,
     Failures,
     Inputs,
+    check_size,
     files_argument,
-    files_in,
-    files_under,
-    folders_in,
     input_options,
 )
+from beliefscan.daemon.cli.files.lessons import lessons_in
 from beliefscan.daemon.cli.files.library import (
     label_option,
     library_options,
@@ -80,6 +79,8 @@ def learn_command(
         raise click.UsageError("Give a NAME, alone or with FILES or --run; or else --from DIR.")
     if name and Path(name).suffix.lower() in SUFFIXES and Path(name).is_file():
         raise click.UsageError(f"{name} is a file. Give the object's NAME before its files.")
+    if not (files or folder) and inputs.has_options:
+        raise click.UsageError("The options for reading files need FILES or --from DIR.")
     state: Path = click.get_current_context().params["state"]
     if name and not files and not run:
         if library_path != state / LIBRARY_FILE:
@@ -87,8 +88,9 @@ def learn_command(
         learn_on_rig(state, commands.Teach(name=name, underside=underside, **terms), as_json)
         return
     terms["revise"] = folder is not None
-    lessons = _lessons_in(folder) if folder else {str(name): files}
-    teacher, failures, learned = _Teacher(library_path, inputs, terms), Failures(), []
+    failures = Failures()
+    lessons = lessons_in(folder, failures) if folder else {str(name): files}
+    teacher, learned = _Teacher(library_path, inputs, terms), []
     with progress_bar("learning") as report:
         for done, (title, paths) in enumerate(lessons.items()):
             report(done, len(lessons))
@@ -114,21 +116,6 @@ def _recorded(state: Path, run: int) -> list[Scan]:
         return scans_to_learn(journal, run)
 
 
-def _lessons_in(folder: Path) -> dict[str, list[Path]]:
-    lessons = {}
-    for path in [*folders_in(folder), *files_in(folder)]:
-        name, files = (path.name, files_under(path)) if path.is_dir() else (path.stem, [path])
-        if name in lessons:
-            raise InputError(f"{folder} holds two things named {name!r}. Rename or remove one.")
-        if files:
-            lessons[name] = files
-        else:
-            note(f"Skipping {path}, which holds no scans.")
-    if not lessons:
-        raise InputError(f"{folder} holds neither folders of scans nor mesh files.")
-    return lessons
-
-
 @dataclass(frozen=True)
 class _Teacher:
     library_path: Path
@@ -151,14 +138,15 @@ class _Teacher:
         """Scans are of one specimen if they share a table of poses, or else a folder."""
         specimens: dict[Path, list[Scan]] = {}
         for path in paths:
-            reading = self.inputs.read(path)
+            reading = self.inputs.read(path, warn_of_size=False)
             if reading.is_mesh and len(paths) > 1:
                 raise InputError(f"{path} is a mesh. Give one mesh by itself, or only scans.")
             if reading.is_mesh:
-                return reading.mesh()
+                return self.inputs.model(reading, among_others=self.terms["revise"])
             scan = self.inputs.one_object(reading)
             if not len(scan.points):
                 raise InputError(f"{path}: the table is empty.")
+            check_size(reading, scan.points)
             specimens.setdefault(reading.poses or path.parent, []).append(scan)
             self.origins[fingerprint(scan)] = path
         return list(specimens.values())

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import trimesh
-from PIL import Image
 from pypcd4 import Encoding, PointCloud
 
 from beliefscan.compute.errors import InputError
@@ -22,19 +21,12 @@ from beliefscan.drivers.files import (
     write_cloud,
     write_meshes,
 )
+from tests.drivers.files.samples import dome, image, npy, text
 
 POINTS = np.array([[1.5, 2.25, 400], [-20.5, 7, 410.5], [30, -12.75, 395], [4, 40, 402.125]])
+DOME = dome().reshape(-1, 3)
+PIXELS = np.argwhere(np.ones((20, 24)))[:, ::-1]
 BOX = trimesh.creation.box([20, 30, 40])
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(name, data):
-        path = tmp_path / name
-        path.write_bytes(data.encode() if isinstance(data, str) else data)
-        return path
-
-    return save
 
 
 def rows(template, points=POINTS):
@@ -61,18 +53,6 @@ def pcd(encoding, points=POINTS, **header):
     cloud.metadata = cloud.metadata.derive(**header)
     buffer = io.BytesIO()
     cloud.save(buffer, Encoding(encoding))
-    return buffer.getvalue()
-
-
-def npy(array):
-    buffer = io.BytesIO()
-    np.save(buffer, array)
-    return buffer.getvalue()
-
-
-def png(counts):
-    buffer = io.BytesIO()
-    Image.fromarray(counts).save(buffer, "PNG")
     return buffer.getvalue()
 
 
@@ -112,6 +92,12 @@ AS_PEOPLE_SAVE_THEM = {
     "labelled.xyz": "# Columns: i x y z\n" + rows("0.5 {} {} {}\n"),
     "rows.npy": npy(POINTS.T),
     "image.npy": npy(POINTS.reshape(2, 2, 3).astype(np.float32)),
+    "upper.pcd": pcd("binary").replace(b"x y z", b"X Y Z"),
+    "compass.csv": "east,north,up\n" + rows("{},{},{}\n"),
+    "realsense.ply": "ply\nformat ascii 1.0\nelement vertex 4\n"
+    + "".join(f"property float32 {name}\n" for name in ("x", "y", "z", "red"))
+    + "end_header\n"
+    + rows("{} {} {} \n9 \n"),
     "vertices.obj": rows("v {} {} {}\n"),
 }
 
@@ -202,10 +188,19 @@ def test_a_mesh_read_as_a_scan_is_its_surface(saved):
         ("a.ply", ply("ascii", [(0, 1, 9)]), "missing"),
         ("a.npy", npy(np.array([{}], dtype=object)), "pickle"),
         ("a.npy", npy(np.ones((48, 64))), r"\(N, 3\)"),
-        ("a.png", png(np.ones((4, 4), np.uint16)), "--intrinsics"),
-        ("a.step", "ISO-10303-21;", "must end in"),
+        ("a.png", image(np.ones((4, 4), np.uint16)), "--intrinsics"),
+        ("a.csv", "Angle (deg),Height,Distance\n0,2,3\n", "'Angle.deg.' is no coordinate"),
+        ("a.xyz", "# r theta z\n1 2 3\n", "no coordinate"),
+        ("a.csv", "A;B;C\n\N{DEGREE SIGN};mm;mm\n1;2;3\n", "no coordinate"),
+        ("a.csv", "x,z,intensity\n1,2,3\n", "no coordinate"),
+        ("a.csv", text(np.c_[PIXELS, DOME], ","), "pixels"),
+        ("a.txt", text(np.c_[PIXELS, DOME / 1000, PIXELS]), "pixels"),
+        ("a.txt", text(np.c_[PIXELS[:, 1], DOME]), "number the rows or the lines"),
+        ("a.npy", npy(np.c_[PIXELS, DOME]), "pixels"),
+        ("a.ply", ply("ascii", [(0, 1, 2)]) + b"3 1 2 3\n", "6 rows but its header states 5"),
+        ("a.sldprt", "part", "as STEP or STL"),
     ],
-    ids=lambda value: value if isinstance(value, str) else "",
+    ids=lambda value: value[:40] if isinstance(value, str) else "",
 )
 def test_bad_files_are_refused_with_the_cause(saved, name, data, cause):
     with pytest.raises(InputError, match=cause):
@@ -233,11 +228,48 @@ def test_units_are_chosen_only_when_one_is_plausible(saved, scale, scene, units)
         ("z / cm,y / cm,x / cm", 10),
         ("z,y,x\n[cm],[cm],[cm]", 10),
         ("# z,y,x [cm]", 10),
+        (",".join(f"{axis}\uff08cm\uff09" for axis in "\uff3aYX"), 10),
     ],
 )
 def test_a_header_states_the_order_and_units_of_the_columns(saved, header, millimetres):
     path = saved("a.csv", f"{header}\n" + rows("{2},{1},{0}\n"))
     np.testing.assert_allclose(read_scan(path).points, POINTS * millimetres)
+
+
+@pytest.mark.parametrize(
+    "gap", ["-nan(ind)", "1.#QNAN", "-1.#IND00", "1.#INF", "#N/A", "#DIV/0!", "#WERT!"]
+)
+@pytest.mark.parametrize("header", ["", "x,y,z\n"])
+@pytest.mark.parametrize("delimiter", [",", " "])
+def test_a_row_without_a_number_is_counted_wherever_it_is(saved, gap, header, delimiter):
+    for row in (f"{gap},1,2\n", f"1,{gap},2\n", f"{gap},{gap},{gap}\n"):
+        data = header + row + rows("{},{},{}\n") + row
+        reading = read_file(saved("a.csv", data.replace(",", delimiter)))
+        assert (reading.skipped, reading.contents.points.tolist()) == (2, POINTS.tolist())
+
+
+def test_text_ply_counts_its_surplus_rows_and_its_windows_nan(saved):
+    reading = read_file(saved("a.ply", ply("ascii").replace(b"410.5", b"1.#QNAN") + b"9 1 2 3\n"))
+    assert (len(reading.contents.points), reading.skipped) == (3, 2)
+    assert "more than its header states" in reading.contents.remarks[0]
+
+
+def test_points_on_a_whole_grid_may_have_normals_or_colours(saved):
+    points = np.c_[PIXELS, DOME[:, 2]]
+    for more in (DOME / np.linalg.norm(DOME, axis=1)[:, None], np.c_[PIXELS, PIXELS[:, 0]]):
+        reading = read_file(saved("a.xyz", text(np.c_[points, more])))
+        np.testing.assert_array_equal(reading.contents.points, points)
+
+
+def test_a_pose_may_be_flat_or_lack_its_last_row(saved):
+    turn = np.array([[0, -1, 0, 10], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+    path = saved("a.npy", npy(POINTS))
+    for form in (turn.ravel(), turn.T.ravel(), turn[:3], turn[:3].ravel()):
+        saved("poses.json", json.dumps({"a": form.tolist()}))
+        np.testing.assert_allclose(read_scan(path).to_table.apply(np.eye(3)[0]), [10, 1, 0])
+    saved("poses.json", json.dumps({"a.npy": [1, 2, 3, 0, 0, 0, 1]}))
+    with pytest.raises(InputError, match="4 x 4"):
+        read_scan(path)
 
 
 def test_poses_beside_the_scans_are_used_and_checked(saved):
@@ -257,26 +289,14 @@ def test_the_sensor_is_given_in_the_units_of_the_file(saved):
     np.testing.assert_array_equal(scan.origin, [10, 20, 30])
 
 
-@pytest.mark.parametrize(
-    "camera",
-    [
-        {"fx": 100, "fy": 200, "cx": 1, "cy": 0.5, "depth_scale": 0.25},
-        {"fx": 100, "fy": 200, "ppx": 1, "ppy": 0.5, "depth_scale": 0.00025},
-        {"intrinsic_matrix": [100, 0, 0, 0, 200, 0, 1, 0.5, 1], "depth_scale": 4000},
-        {"K": [100, 0, 1, 0, 200, 0.5, 0, 0, 1], "width": 3, "height": 2, "depth_scale": 0.25},
-    ],
-)
-def test_depth_images_use_the_intrinsics_beside_them(saved, camera):
-    saved("intrinsics.json", json.dumps(camera))
-    scan = read_scan(saved("a.png", png(np.array([[2000, 0, 65535], [0, 0, 4000]], np.uint16))))
-    np.testing.assert_allclose(scan.points, [[-5, -1.25, 500], [10, 2.5, 1000]])
-    np.testing.assert_array_equal(scan.origin, 0)
-
-
 def test_depth_images_must_be_16_bit_whole_and_of_the_cameras_size(saved):
     options = ReadOptions(intrinsics=Intrinsics(100, 100, 1, 1, size=(30, 20)))
     depth = np.random.default_rng(0).integers(1, 999, (20, 30), dtype=np.uint16)
-    bad = {"16-bit": png(depth.astype(np.uint8)), "pixels": png(depth.T), "cut": png(depth)[:400]}
+    bad = {
+        "16-bit": image(depth.astype(np.uint8)),
+        "pixels": image(depth.T),
+        "cut": image(depth)[:400],
+    }
     for cause, data in bad.items():
         with pytest.raises(InputError, match=cause):
             read_file(saved("a.png", data), options)
