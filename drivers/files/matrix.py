@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -23,29 +25,41 @@ from beliefscan.drivers.files.limits import MOST_RANGE_PIXELS, check_limit
 from beliefscan.drivers.files.units import units_named
 
 _FEWEST_ROWS = 4  # three may be x, y and z
+_BLANKS = ' \t,;|"'
 _CORNER = re.compile(r"[xy].{0,8}[\\/].?[xy]", re.IGNORECASE)
 
 
 def find_matrix(lines: list[str], expected: bool) -> Grid | None:
     """None if the lines are a list of points. Unless it is `expected`, a matrix must be wide."""
-    for start, line in enumerate(lines[:MOST_HEADER_LINES]):
+    filled = (at for at, line in enumerate(lines) if line.strip(_BLANKS))
+    for start in islice(filled, MOST_HEADER_LINES):
         for delimiter in DELIMITERS:
-            if len(line.split(delimiter)) < 4:
+            if len(lines[start].split(delimiter)) < 4 or is_comment(lines[start]):
                 continue
-            cells = cells_of(line, delimiter)
+            cells = cells_of(lines[start], delimiter)
             is_wide = len(cells) > (3 if expected else MOST_UNNAMED_COLUMNS)
-            if not (is_wide or _CORNER.match(cells[0])) or is_comment(line):
+            if not (is_wide or _CORNER.match(cells[0])):
                 continue
-            if named_columns(names_of(line, delimiter), [], False):
+            if _is_list(lines[: start + 1], delimiter, len(cells)):
                 return None
-            following = [each for each in lines[start : start + 3 * _FEWEST_ROWS] if each.strip()]
-            rows = [cells_of(each, delimiter) for each in following[:_FEWEST_ROWS]]
-            if len(rows) == _FEWEST_ROWS and all(_is_row(row, len(cells)) for row in rows):
-                if _is_list(lines[:start], delimiter, len(cells)):
-                    return None
-                if any(any(map(is_number, row)) for row in rows):
-                    return _grid(lines, start, delimiter)
+            following = [line for line in lines[start : start + 3 * _FEWEST_ROWS] if line.strip()]
+            rows = [cells_of(line, delimiter) for line in following[:_FEWEST_ROWS]]
+            is_matrix = len(rows) == _FEWEST_ROWS and all(_is_row(row, len(cells)) for row in rows)
+            if is_matrix and (any(map(is_number, cells)) or is_missing(cells[0])):
+                return _grid(lines, start, delimiter)
     return None
+
+
+def _empty_rows_above(lines: list[str], start: int, delimiter: str | None) -> int:
+    """Rows without a reading count, but not the one that a spreadsheet has under a title."""
+    if delimiter is None:
+        return 0
+    first, width = start, lines[start].count(delimiter)
+    while first and lines[first - 1].count(delimiter) == width:
+        if lines[first - 1].strip(_BLANKS):
+            return max(start - first - 1, 0)
+        first -= 1
+    return start - first
 
 
 def _is_row(cells: list[str], width: int) -> bool:
@@ -69,7 +83,7 @@ def _grid(lines: list[str], start: int, delimiter: str | None) -> Grid:
     remarks: tuple[str, ...] = ()
     for number, line in enumerate(lines[start + 1 :], start + 2):
         row = cells_of(line, delimiter)
-        if not row or is_comment(line):
+        if is_comment(line) or (len(row) < 2 and not any(row)):
             continue
         if not (is_number(row[0]) or is_missing(row[0]) or any(map(is_number, row[1:]))):
             if any(len(rest.split(delimiter)) >= width for rest in lines[number:]):
@@ -82,9 +96,15 @@ def _grid(lines: list[str], start: int, delimiter: str | None) -> Grid:
             )
         rows.append(_numbers([*row, ""][:width], number))
     table = np.array(rows)
+    while len(table) > _FEWEST_ROWS and np.isnan(table[-1]).all() and _steps_evenly(table[0, 1:-1]):
+        table = table[:-1]  # a spreadsheet's empty rows, under the axes
     if np.isnan(table[:, -1]).all():  # a delimiter ends each line
         table = table[:, :-1]
-    return _with_axes(table, corner, _stated_units(lines[:start], corner), remarks)
+    grid = _with_axes(table, corner, _stated_units(lines[:start], corner), remarks)
+    if len(grid.values) < len(table):
+        return grid
+    empty = [(_empty_rows_above(lines, start, delimiter), 0), (0, 0)]
+    return replace(grid, values=np.pad(grid.values, empty, constant_values=np.nan))
 
 
 def _numbers(cells: Sequence[str], line_number: int) -> Floats:
@@ -95,13 +115,13 @@ def _numbers(cells: Sequence[str], line_number: int) -> Floats:
 
 
 def _with_axes(table: Floats, corner: str, units: str | None, remarks: tuple[str, ...]) -> Grid:
-    while np.isnan(table[0]).all() and _is_axis(table[1, 1:], table[2, 1:]):
-        table = table[1:]  # a spreadsheet's empty rows
     has_top, has_left = _is_axis(table[0, 1:], table[1, 1:]), _is_axis(table[1:, 0], table[1:, 1])
     is_labelled = bool(_CORNER.match(corner))
     if not is_labelled and not (has_top and has_left):
         return Grid(table[int(has_top) :, int(has_left) :], None, units, remarks)
     top, left, heights = table[0, 1:], table[1:, 0], table[1:, 1:]
+    if not np.isfinite([*top, *left]).all():
+        raise InputError("its axes, the first row and the first column, have gaps. Fill them in")
     if not is_labelled and all(
         axis[0] in (0, 1) and axis[1] == axis[0] + 1 for axis in (top, left)
     ):

@@ -68,6 +68,8 @@ def parse_ply(data: bytes) -> Contents:
         tables, surplus = _read_binary(body, elements), 0
 
     corners = [tables["face"][name] for name in _CORNERS if name in tables.get("face", {})]
+    if "face" in tables and not corners:
+        raise InputError(f"its faces lack the property {_CORNERS[0]}. Export it again")
     camera = _vectors(tables.get("camera", {}), _CAMERA)
     if "vertex" in tables and not {"x", "y", "z"} <= tables["vertex"].keys():
         raise InputError("its vertices lack one of the properties x, y and z")

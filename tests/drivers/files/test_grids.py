@@ -26,15 +26,18 @@ def with_axes(corner, x=2.0, y=0.5, delimiter=","):
     return text(table, delimiter).replace("inf", corner).replace("nan", "")
 
 
+GAPS = text(HEIGHTS, ",").replace("nan", "")
 HEIGHT_MAPS = {
     "marked.csv": (text(marked(-99999.9999), ","), PITCH),
-    "gaps.csv": (text(HEIGHTS, ",").replace("nan", ""), PITCH),
+    "gaps.csv": (GAPS, PITCH),
     "zeros.txt": ("Scan 7\n" + text(marked(0)), PITCH),
     "german.csv": (text(marked(-999.99), ";").replace(".", ",").replace("\n", ";\r\n"), PITCH),
     "microns.tsv": (text(marked(-9999999, 1000), "\t"), {**PITCH, "units": "um"}),
     "stated.csv": ("Unit,um\n" + text(marked(np.nan, 1000), ","), PITCH),
     "axes.csv": ("Part\nRows,Columns\n20,24\n" + with_axes("Y\\X") + "End\n", {}),
     "corner.csv": (with_axes("", delimiter=";").replace(".", ","), {}),
+    "titled.csv": ("Scan 7" + "," * 23 + "\n" + "," * 23 + "\n" + GAPS + " \n", PITCH),
+    "sheet.csv": ("," * 24 + "\n" + with_axes("") + "," * 24 + "\n", {}),
     "pandas.csv": (with_axes("", 1, 1), PITCH),
     "array.npy": (npy(HEIGHTS), PITCH),
     "float.tiff": (image(marked(np.nan, kind="f4"), "TIFF", compression="tiff_lzw"), PITCH),
@@ -55,6 +58,12 @@ def test_every_form_of_height_map_gives_the_same_points_seen_from_above(saved, n
     assert 0 < reading.skipped <= HEIGHTS.size - len(POINTS)
 
 
+def test_any_number_of_empty_rows_keeps_the_others_in_place(saved):
+    path = saved("a.csv", ("," * 23 + "\n") * 300 + GAPS)
+    points = read_file(path, ReadOptions(**PITCH)).scan().points
+    np.testing.assert_allclose(points, POINTS + np.r_[0, 150, 0])
+
+
 def test_a_table_levelled_to_zero_keeps_its_zeros(saved):
     heights = np.random.default_rng(0).normal(0, 0.01, (30, 30)).round(2)
     heights[10:20, 10:20] += 8
@@ -65,6 +74,7 @@ def test_a_table_levelled_to_zero_keeps_its_zeros(saved):
     ("name", "data", "options", "cause"),
     [
         ("a.csv", text(HEIGHTS, ","), {}, "height map, pass --pitch"),
+        ("a.csv", with_axes("Y/X").replace(",4,", ",,", 1), {}, "axes"),
         ("a.csv", with_axes("", 1, 1), {}, "--pitch"),
         ("a.csv", text(marked(np.nan, 1000), ","), PITCH, "--units"),
         ("a.csv", text(HEIGHTS, ",")[:-40], PITCH, "line 20 holds"),
