@@ -28,6 +28,7 @@ _SNUG = 0.02
 _WELL_OFF = 0.1
 _ROUGH = 0.5
 _FAR = 8.0
+_SAME_SIDE = np.cos(np.radians(75))
 _LEAST_TURN = np.radians(10)
 _SLIPS_OF_UNIT = {
     1000.0: "in metres and the scans in millimetres",
@@ -39,6 +40,10 @@ _SLIPS_OF_UNIT = {
 }
 _INVERTED = "lead from the common frame to each scan's. Invert them"
 _CHECK = "Check that each pose is its scan's, leads from the scan's frame, and is in its units."
+
+
+class PoseError(InputError):
+    """The stated poses do not bring the views together."""
 
 
 @dataclass(frozen=True)
@@ -106,13 +111,13 @@ def agreement(
 def check_reading(
     views: Sequence[Surface], stated: Sequence[Pose], refined: Sequence[Pose]
 ) -> None:
-    """Raise an InputError if the poses fit badly, and well when they are read in another way."""
+    """Raise a PoseError if the poses fit badly, and well when they are read in another way."""
     few = slice(_VIEWS_FOR_DIAGNOSIS)
     views, stated, refined = views[few], stated[few], refined[few]
     found = agreement(views, refined)
     is_alone = np.maximum(found.met, found.met.T).max(axis=1) < _SOME
-    # Views from opposite sides need share nothing.
-    may_be_alone = (_cosines(views, stated) < 0).any(axis=1)
+    # Views from different sides need share nothing.
+    may_be_alone = np.count_nonzero(_cosines(views, stated) > _SAME_SIDE, axis=1) == 1
     is_settled = _moved(views, stated, refined) < _ROUGH
     if found.is_clean and is_settled and not (is_alone & ~may_be_alone).any():
         # Inverted poses of a turntable spin the scans about the line of sight, and may half fit.
@@ -133,15 +138,15 @@ def check_reading(
         if other.is_possible and other.score > to_beat and _moved(views, poses, mended) < _ROUGH:
             to_beat, slip = max(2 * other.score, 0) + _SOME, name
     if slip:
-        raise InputError(f"The views do not meet. Their poses probably {slip}.")
+        raise PoseError(f"The views do not meet. Their poses probably {slip}.")
 
 
 def check_all_meet(is_far: Flags, crossings: Floats) -> None:
-    """Raise an InputError if a view lies far from all, or crosses any. Both are (V,)."""
+    """Raise a PoseError if a view lies far from all, or crosses any. Both are (V,)."""
     for faults, fault in ((is_far, "far from the others"), (crossings, "across another")):
         if faults.any():
             which = f"scan {len(faults) - np.argmax(faults[::-1])} of {len(faults)}"
-            raise InputError(f"The views do not meet: {which} lies {fault}. {_CHECK}")
+            raise PoseError(f"The views do not meet: {which} lies {fault}. {_CHECK}")
 
 
 def _distances(views: Sequence[Surface], poses: Sequence[Pose]) -> Floats:

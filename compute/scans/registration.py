@@ -24,7 +24,7 @@ _ANCHORS = 3
 def align(scans: Sequence[Scan]) -> list[Scan]:
     """The same scans with `to_table` refined. The first view that overlaps others stays put.
 
-    Raises an InputError that names the likely cause if the poses do not bring the views together.
+    Raises a PoseError that names the likely cause if the poses do not bring the views together.
     """
     poses = [stage_pose(scan) for scan in scans]
     surfaces = {at: Surface(s) for at, s in enumerate(scans) if len(s.points) >= FEWEST_MATCHES}

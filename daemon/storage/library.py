@@ -16,6 +16,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -293,20 +294,12 @@ class LibraryFile:
             database.execute("UPDATE library SET revision = revision + 1")
 
     def _rebuild(self, outdated: list[Entry], progress: Progress) -> None:
-        from beliefscan.compute.recognition import learn_object
-
         for done, entry in enumerate(outdated):
             if entry.edition in self._unlearnable:
                 continue
             source, report = self.source(entry.name), part_of(progress, done, len(outdated))
             try:
-                known = learn_object(
-                    entry.name,
-                    source,
-                    tolerance=entry.tolerance,
-                    label=entry.label,
-                    progress=report,
-                )
+                known = _learned_again(entry, source, report)
             except InputError as error:
                 self._unlearnable[entry.edition] = str(error)
                 continue
@@ -443,3 +436,20 @@ def _packed(source: Source) -> list[tuple[int | None, bytes]]:
         return [(None, pack_arrays({"vertices": source.vertices, "faces": source.faces}))]
     specimens = enumerate(specimens_of(source))
     return [(number, scan_to_blob(scan)) for number, scans in specimens for scan in scans]
+
+
+def _learned_again(
+    entry: Entry, source: Mesh | Sequence[Sequence[Scan]], progress: Progress
+) -> KnownObject:
+    """Scans that were stored with wrong poses still show the object, each by itself."""
+    from beliefscan.compute.recognition import learn_object
+    from beliefscan.compute.scans.pose_checks import PoseError
+
+    learn = partial(
+        learn_object, entry.name, tolerance=entry.tolerance, label=entry.label, progress=progress
+    )
+    try:
+        return learn(source)
+    except PoseError:
+        assert not isinstance(source, Mesh)
+        return learn([[dataclasses.replace(s, to_table=None) for s in scans] for scans in source])

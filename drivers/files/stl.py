@@ -6,6 +6,7 @@ import re
 import numpy as np
 
 from beliefscan.compute.errors import InputError
+from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.drivers.files.contents import Contents
 from beliefscan.drivers.files.rows import check_count, filled_lines
 
@@ -27,10 +28,13 @@ def parse_stl(data: bytes) -> Contents:
         data = re.sub(r"facet normal .*", "facet normal 0 0 0", text).encode()
         if b"endsolid" not in data.rpartition(b"\n")[2]:
             raise InputError("it is cut short, or no STL file: it does not end with 'endsolid'")
-    solids = trimesh.load_scene(io.BytesIO(data), "stl", process=False).geometry.values()
-    corners = np.concatenate([np.empty((0, 3)), *(solid.vertices for solid in solids)])
-    mesh = trimesh.Trimesh(corners, np.arange(len(corners)).reshape(-1, 3), process=False)
-    if np.isfinite(corners).all():
+    shapes = trimesh.load_scene(io.BytesIO(data), "stl", process=False).geometry.values()
+    solids = [Mesh(shape.vertices, shape.faces) for shape in shapes if len(shape.vertices)]
+    if not solids:
+        return Contents(np.empty((0, 3)))
+    whole = Mesh.joined(solids)
+    mesh = trimesh.Trimesh(whole.vertices, whole.faces, process=False)
+    if np.isfinite(whole.vertices).all():
         with np.errstate(invalid="ignore"):  # merging rounds to integers, which markers overflow
             mesh.merge_vertices()
     return Contents(np.array(mesh.vertices), np.array(mesh.faces))

@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,10 @@ from PIL import Image
 
 from beliefscan.compute.geometry.pose import Pose, rotation_about, unit
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
+from beliefscan.compute.recognition import learn_object
 from beliefscan.compute.simulation import DEMO_OBJECTS, Group, Placed, cast, scan_view
 from beliefscan.daemon.cli import main
+from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.drivers.files import read_file, write_meshes
 from tests.drivers.files import samples
 
@@ -243,6 +246,17 @@ def test_library_upkeep():
     assert "library rebuild" in run("recognize test/lemon", status=2).stderr
     run("library rebuild")
     assert run_json("recognize test/lemon")[-1]["object"] == "lemon"
+
+
+def test_an_object_that_was_stored_with_wrong_poses_is_still_rebuilt_and_exported():
+    rng = np.random.default_rng(0)
+    scans = [scan_view(DEMO_OBJECTS["lemon"], rng, noise=0.3) for _ in range(4)]
+    wrong = [replace(scan, to_table=Pose(scan.to_table.rotation)) for scan in scans]
+    LibraryFile(Path("old.db"), create=True).add(learn_object("lemon", [scans]), [wrong])
+    with closing(sqlite3.connect("old.db")) as database, database:
+        database.execute("UPDATE objects SET model_version = 0")
+    assert run_json("recognize test/lemon --library old.db")[-1]["object"] == "lemon"
+    assert "do not meet" in run("library --library old.db export lemon lemon.ply").stderr
 
 
 def test_evaluate_counts_mistakes_and_strangers():

@@ -9,6 +9,7 @@ import click
 
 from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.progress import part_of
+from beliefscan.compute.scans.pose_checks import PoseError
 from beliefscan.compute.scans.registration import fuse
 from beliefscan.daemon.cli.files.inputs import FILE, Failures
 from beliefscan.daemon.cli.files.library import (
@@ -130,7 +131,11 @@ def export(name: str, target: Path, library_path: Path) -> None:
     clouds = []
     for scans in source:
         posed = all(scan.to_table is not None for scan in scans)
-        clouds += [fuse(scans).points] if posed else [scan.points for scan in scans]
+        try:
+            clouds += [fuse(scans).points] if posed else [scan.points for scan in scans]
+        except PoseError as error:
+            note(f"Warning: {error}")
+            clouds.append(fuse(scans, refine=False).points)
     write_cloud(target, clouds)
 
 

@@ -35,6 +35,12 @@ def test_concave_faces_keep_their_area_and_side_from_any_first_corner(saved, nam
         assert face.area_faces @ face.face_normals == pytest.approx(area * turn[:, 2], abs=1e-6)
 
 
+def test_a_text_stl_may_hold_several_solids(saved):
+    boxes = (BOX, BOX.copy().apply_translation([50, 0, 0]))
+    data = "\n".join(box.export(file_type="stl_ascii") for box in boxes)
+    assert solid(read_mesh(saved("two.stl", data), "mm")).volume == pytest.approx(48_000)
+
+
 def test_obj_corners_may_count_back_from_the_latest_vertex(saved):
     data = "o a\nv 0 0 0\nv 1 0 0\nv 0 1 0\nvn 0 0 1\nf -3//1 -2//1 \\\n-1//1 # one\n"
     data += "o b\nv 0 0 5 1 0 0\nv 2 0 5\nv 0 2 5\nf -3 -2 -1\nv 99 99 99\n"
