@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.fitting.background import foreground
+from beliefscan.compute.fitting.extent import with_rim, within_points
 from beliefscan.compute.fitting.layout import (
     CENTER,
     NOISE,
@@ -24,8 +25,9 @@ from beliefscan.compute.fitting.solution import Solution
 from beliefscan.compute.fitting.uncertainty import express
 from beliefscan.compute.geometry.pose import Pose, rotation_about
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
-from beliefscan.compute.scans.sampling import Sample, sample_from_origin, sample_scan
+from beliefscan.compute.scans.sampling import Sample, sample_scan
 from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.scans.sensor_guess import sample_from_origin
 
 _ORIGIN = np.zeros(3)
 _FAR_SIDE_GAIN = 0.8  # per point; more than ignoring true rays gains by shortening the residuals
@@ -86,10 +88,11 @@ def fit_superellipsoid(points: ArrayLike | Scan, *, taper: bool = False) -> Fit:
     skipped. With `taper`, the result is tapered if that explains the points better.
 
     Raises:
-        InputError: The points are too few, flat, or not (N, 3).
+        InputError: The points are too few, flat, not (N, 3), or all round the scan's origin.
     """
-    solution = solve(points) if isinstance(points, Scan) else _solve_points(points)
-    return as_fit(with_taper(solution) if taper else solution)
+    solution = with_rim(solve(points) if isinstance(points, Scan) else _solve_points(points))
+    best = with_taper(solution) if taper else solution
+    return as_fit(within_points(best) if best.redundancy > 1 else best)
 
 
 def solve(scan: Scan, sample: Sample | None = None) -> Solution:
@@ -135,14 +138,16 @@ def _solve_points(given: ArrayLike) -> Solution:
     points = np.asarray(given, dtype=float)
     if points.ndim != 2 or points.shape[1] != 3:
         raise InputError(f"Expected an (N, 3) array of x, y, z, but its shape is {points.shape}.")
-    if not math.isfinite(points.sum()):
+    try:
+        sample = sample_from_origin(points)
+    except InputError:
         points = points[np.isfinite(points).all(axis=1)]
-    sample, is_certain = sample_from_origin(points)
+        sample = sample_from_origin(points)
     if sample is None:
         return solve(Scan(points))
     seen = solve(Scan(points, _ORIGIN), sample)
-    if is_certain and seen.redundancy == 1:
+    if seen.redundancy == 1:
         return seen
-    # The origin may lie behind the surface, where a convex body cannot have been seen from.
+    # The inside of a vessel is seen from where a solid cannot be, and fits better with no rays.
     blind = solve(Scan(points))
     return blind if seen.cost_per_hit() - blind.cost_per_hit() > _FAR_SIDE_GAIN else seen

@@ -7,7 +7,7 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.fitting.descent import Stage, descend
-from beliefscan.compute.fitting.layout import COLUMNS, FIELDS, PLAIN_UNKNOWNS, TRUST
+from beliefscan.compute.fitting.layout import COLUMNS, FIELDS, NOISE_FLOOR, PLAIN_UNKNOWNS, TRUST
 from beliefscan.compute.fitting.starts import SEARCH_FORMS, outline_planes, promote
 from beliefscan.compute.scans.own_frame import PLANES
 from beliefscan.compute.scans.sampling import MAX_RAYS, Sample
@@ -49,6 +49,12 @@ class Problem:
         other = copy.copy(self)
         other.settings = self.settings.copy()
         other.settings[TRUST] = weight
+        return other
+
+    def coarsened(self, floor: float) -> "Problem":
+        """The same problem with at least so much noise, in own units."""
+        other = self.trusted(self.settings[TRUST])
+        other.settings[NOISE_FLOOR] = max(floor, self.settings[NOISE_FLOOR])
         return other
 
     def bounded_by(self, planes: Floats) -> "Problem":

@@ -12,6 +12,7 @@ from beliefscan.compute.fitting.layout import (
     NOISE,
     PLAIN_UNKNOWNS,
     SHAPE,
+    SHIFT_COLUMN,
     SIZE,
     SIZE_COLUMN,
     STRAYS,
@@ -41,6 +42,7 @@ class Solution:
         redundancy: How many hits count as one.
         shared: The part of the noise's variance that neighbouring hits have in common.
         rivals: Other hypotheses that reached the search's last rounds.
+        unseen: (3,) how far each size could run past the points; it adds to the covariance.
     """
 
     problem: Problem
@@ -51,6 +53,7 @@ class Solution:
     redundancy: float
     shared: float
     rivals: Floats
+    unseen: Floats | None = None
 
     @staticmethod
     def at(
@@ -111,6 +114,9 @@ class Solution:
         covariance = np.empty(square)
         posterior(self.row, hessian, covariance, np.empty(square))
         covariance += _BIAS[self.unknowns] * self.bias**2
+        if self.unseen is not None:
+            for first in SHIFT_COLUMN, SIZE_COLUMN:
+                covariance[first : first + 3, first : first + 3] += np.diag(self.unseen**2)
         return covariance
 
     def is_off(self, tolerance: float) -> Flags:

@@ -7,6 +7,7 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.fitting.descent import Stage
+from beliefscan.compute.fitting.extent import with_rim, within_points
 from beliefscan.compute.fitting.fit import Fit, as_fit
 from beliefscan.compute.fitting.layout import (
     CENTER,
@@ -22,7 +23,7 @@ from beliefscan.compute.fitting.solution import Solution
 from beliefscan.compute.geometry.neighbours import sample as at_most
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.scans.own_frame import GAUGES
-from beliefscan.compute.scans.sampling import MAX_RAYS, Sample, sample_scan
+from beliefscan.compute.scans.sampling import MAX_RAYS, Sample, sample_scan, surrounds_sensor
 from beliefscan.compute.scans.scan import Scan
 
 _MEASURE: Stage = (16, MAX_RAYS, 0, 0, 1, 0.0, 1.0)
@@ -44,15 +45,26 @@ class Shaped:
     fit: Fit
     plain: Solution
     is_noise: bool
-    redundancy: float
+    best: Solution
 
     @staticmethod
     def of(plain: Solution) -> "Shaped":
+        plain = with_rim(plain)
         # Seen from one side, a tapered body also passes for a longer one with no taper.
         best = with_taper(plain)
+        best = best if best is plain else with_rim(best)
         if np.abs(best.row[TAPER:NOISE]).max() < _SLIGHT_TAPER and _leaves_only_noise(plain):
             best = plain
-        return Shaped(as_fit(best), plain, _leaves_only_noise(best), best.redundancy)
+        return Shaped(as_fit(best), plain, _leaves_only_noise(best), best)
+
+    @property
+    def redundancy(self) -> float:
+        return self.best.redundancy
+
+    def drawn_in(self) -> "Shaped":
+        """As it is reported: a rough fit does not run on past its points."""
+        best = self.best if self.is_noise else within_points(self.best)
+        return self if best is self.best else replace(self, fit=as_fit(best), best=best)
 
 
 class Cloud:
@@ -78,7 +90,7 @@ class Cloud:
         A hollow share is seen from inside, where a solid cannot be, so its rays are left out.
         """
         scan, (hits, clear, invalid) = self.scan, self._ends
-        if hollow or not scan.has_rays:
+        if hollow or not scan.has_rays or surrounds_sensor(hits[members], scan.origin):
             return Scan(hits[members], noise=scan.noise)
         margin, own = _BESIDE * self.sample.summary[GAUGES, 2], self._places[0][:, members]
         low, high = own.min(axis=1) - margin, own.max(axis=1) + margin

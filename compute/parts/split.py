@@ -21,6 +21,8 @@ MAX_PARTS = 16
 _MOST_MERGES = 12
 _FINEST = 0.006  # of the scan's radius: smaller detail makes no part, however exact the sensor
 _ROD_SCATTER = 0.22  # of the typical lever
+_AS_WELL = 1.1  # a ratio of spreads or sizes that is as good as 1
+_TWO_SIDED = 1.3  # times the roughness of the surface: a larger misfit is not noise
 _ROUGH, _NEARLY_ALL = 0.5, 0.9  # a misfit; a share of a region
 _VESSEL_WALL = 0.045  # spread of the points, over the scan's radius or the least half-size
 _STANDING_OUT = 0.3  # share of a region that must lie beyond the parts found so far
@@ -44,9 +46,10 @@ def split(scan: Scan, free: Solution, normals: Floats | None = None) -> list[tup
     (N, 3) outward normals, however rough, settle which side is outside where there are no rays.
     """
     whole, cloud = Shaped.of(free), Cloud(scan, free.problem.sample)
-    pieces = [] if whole.is_noise else _Splitter(cloud, normals).split(whole)
-    parts = [(piece.shaped, cloud.hits_of(piece.members)) for piece in pieces]
-    return parts or [(whole, np.arange(len(scan.points)))]
+    is_whole = whole.is_noise and cloud.sample.has_rays
+    pieces = [] if is_whole else _Splitter(cloud, normals).split(whole)
+    parts = [(piece.shaped.drawn_in(), cloud.hits_of(piece.members)) for piece in pieces]
+    return parts or [(whole.drawn_in(), np.arange(len(scan.points)))]
 
 
 class _Splitter:
@@ -62,6 +65,9 @@ class _Splitter:
 
     def split(self, whole: Shaped) -> list[Piece]:
         """The parts, or none if the fit to all points is as good."""
+        # Seen from all round, thin walls and legs lie to both sides of a fit, just as noise does.
+        if whole.is_noise and whole.fit.noise < _TWO_SIDED * self.noise * self.cloud.sample.scale:
+            return []
         pieces = self._peel()
         if len(pieces) < 2 and not any(piece.hollow for piece in pieces):
             return []
@@ -144,7 +150,10 @@ class _Splitter:
         return pieces
 
     def _may_be_one(self, large: Piece, small: Piece) -> bool:
-        if len(large.members) > _LIKE_SIZED * len(small.members):
+        # A short length of a rod has few points, but the rod's own thickness.
+        widths = [middle(piece.shaped.fit.size) for piece in (large, small)]
+        is_as_thick = max(widths) < _AS_WELL * min(widths)
+        if len(large.members) > _LIKE_SIZED * len(small.members) and not is_as_thick:
             return small.hollow
         return large.hollow or small.hollow or bool(self._company(large, small.members).any())
 
@@ -165,10 +174,29 @@ class _Splitter:
             better = costs < least[near]
             least[near[better]], owners[near[better]] = costs[better], at
         shares = [np.flatnonzero(owners == at) for at in range(len(pieces))]
+        spare = self.is_surface & (owners < 0)
         return [
-            self._fit(members, piece.hollow) if len(members) >= MIN_POINTS else piece
+            self._grown(self._fit(members, piece.hollow), spare)
+            if len(members) >= MIN_POINTS
+            else piece
             for members, piece in zip(shares, pieces, strict=True)
         ]
+
+    def _grown(self, piece: Piece, spare: Flags) -> Piece:
+        """Take on the spare surface that adjoins a piece, if one shape still fits it all as well.
+
+        A fit ends where its points do, so it cannot claim the rest of a rod by itself.
+        """
+        left, added, front = np.append(spare, False), piece.members[:0], piece.members
+        while len(front := np.unique((near := self.links[front])[left[near]])):
+            left[front], added = False, np.append(added, front)
+        if len(added) < _STANDING_OUT * MIN_POINTS:
+            return piece
+        longer = self._fit(np.union1d(piece.members, added), piece.hollow)
+        if longer.spread > _AS_WELL * piece.spread or longer.touched[added].mean() < _NEARLY_ALL:
+            return piece
+        spare[added] = False
+        return longer
 
     def _fit(self, members: Ints, hollow: bool) -> Piece:
         return Piece.of(self.cloud, self.cloud.fit(members, hollow), members, hollow, self.noise)

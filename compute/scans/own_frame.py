@@ -31,8 +31,7 @@ CENTER = 3
 PRINCIPAL = 4  # three rows: principal axes in the own frame, widest first
 SPREAD = 7  # standard deviations along them, in own units
 GAUGES = 8  # millimetres per own unit; one over the sensor's distance; the pitch of the rays
-LAYERING = 9  # shares of neighbouring rays that crowd together, and that jump in depth; widest ray
-SUMMARY_ROWS = 10
+SUMMARY_ROWS = 9
 
 PLANES = 2 * WIDTH
 _ANGLES = 2 * np.pi * np.arange(PLANES) / PLANES
@@ -42,6 +41,7 @@ FAR = 5.0  # own units; a point beyond is no part of the object's outline
 _CENTERING_ROUNDS = 4
 _MOST_FOR_OUTLINE = 100_000
 _KEY_RANGE = 8.0
+_AROUND = 2
 
 
 @inlined
@@ -125,7 +125,8 @@ def survey(points: Floats, sensor: Floats, memory: Floats, keys: Ints, summary: 
     zeros. Returns False if the points are not all finite, or all lie in one place.
     """
     count, work = len(points), rows_of(memory)
-    rows, center, offset = (count + WIDTH - 1) // WIDTH, summary[CENTER], summary[LAYERING]
+    # The gauges are written last, so their row serves as working space until then.
+    rows, center, offset = (count + WIDTH - 1) // WIDTH, summary[CENTER], summary[GAUGES]
     sum_x = sum_y = sum_z = span = 0.0
     for i in range(count):
         sum_x, sum_y, sum_z = sum_x + points[i, 0], sum_y + points[i, 1], sum_z + points[i, 2]
@@ -231,24 +232,24 @@ def arrange(memory: Floats, order: Ints, summary: Floats, rays: Floats, edge: Fl
 
 
 @kernel
-def measure_layering(memory: Floats, order: Ints, summary: Floats) -> None:
-    """Fill in the summary's LAYERING row from rays that follow each other in the order."""
-    work, stride = rows_of(memory), len(order) // 400 + 1
-    pairs = (len(order) - 2) // stride + 1
-    product, exponent = 1.0, 0
-    for tally in range(2):
-        typical = 2.0 ** ((math.log2(product) + exponent) / pairs)
-        for i in range(0, len(order) - 1, stride):
-            u, v, depth = _lateral(work, order[i])
-            next_u, next_v, next_depth = _lateral(work, order[i + 1])
-            apart = (u - next_u) ** 2 + (v - next_v) ** 2 + 1e-8
-            if tally:
-                step = max(9 * apart, (0.5 * summary[SPREAD, 1]) ** 2)
-                summary[LAYERING, 0] += (apart < 0.16 * typical) / pairs
-                summary[LAYERING, 1] += ((depth - next_depth) ** 2 > step) / pairs
-                slant = (u * u + v * v) * summary[GAUGES, 1] ** 2
-                summary[LAYERING, 2] = max(summary[LAYERING, 2], slant)
-            else:
-                product *= apart
-                if not 1e-100 < product < 1e100:
-                    product, exponent = 1.0, exponent + round(math.log2(product))
+def measure_layering(
+    memory: Floats, order: Ints, summary: Floats, gaps: Floats, depths: Floats
+) -> tuple[float, float]:
+    """How the rays lie, judged at `len(gaps)` of them by their neighbours in the order.
+
+    `gaps` gets the squared lateral distance from each to the nearest, and `depths` its depth.
+    Returns the share of neighbours that jump in depth, and the widest ray's squared tangent.
+    """
+    work, stride = rows_of(memory), (len(order) - 2 * _AROUND) / len(gaps)
+    jumps, widest, least_jump = 0, 0.0, (0.5 * summary[SPREAD, 1]) ** 2
+    for probe in range(len(gaps)):
+        at = _AROUND + int(probe * stride)
+        u, v, depth = _lateral(work, order[at])
+        gaps[probe], depths[probe], widest = math.inf, depth, max(widest, u * u + v * v)
+        for other in range(at - _AROUND, at + _AROUND + 1):
+            if other != at:
+                next_u, next_v, next_depth = _lateral(work, order[other])
+                apart = (u - next_u) ** 2 + (v - next_v) ** 2
+                gaps[probe] = min(gaps[probe], apart)
+                jumps += (depth - next_depth) ** 2 > max(9 * apart, least_jump)
+    return jumps / (2 * _AROUND * len(gaps)), widest * summary[GAUGES, 1] ** 2

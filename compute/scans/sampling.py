@@ -11,13 +11,11 @@ from beliefscan.compute.scans.own_frame import (
     CENTER,
     FRAME,
     GAUGES,
-    LAYERING,
     OUTWARD,
     PLANES,
     SPREAD,
     SUMMARY_ROWS,
     arrange,
-    measure_layering,
     survey,
 )
 from beliefscan.compute.scans.scan import Scan
@@ -27,11 +25,8 @@ MIN_POINTS = 20
 MAX_RAYS = 4096
 
 _FLAT = 1e-5  # thickness over width
-_CROWDED = 0.03  # share of neighbouring rays; a raster has none, a random scatter about a tenth
-_LAYERED = 0.25  # share of neighbouring rays; a closed surface has up to a half
-# Tangents of a ray's angle from the line of sight. Only a raster proves so wide a field of view.
-_WIDEST_RASTER, _WIDEST_SCATTER = 4.0, 0.9
-_AT_ORIGIN = np.array([0.0, 0.0, 0.0, 1.0])
+_MOST_BEHIND = 0.02  # share of the points; so few may be strays
+WIDE_VIEW = 0.2  # one over the sensor's distance in own units, from which its view is wide
 _UNKNOWN = np.zeros(4)
 
 
@@ -103,42 +98,39 @@ class Sample:
 
 
 def sample_scan(scan: Scan) -> Sample:
-    """Raises InputError for points that are too few, not finite, or all the same."""
+    """Raises InputError if points are too few, not finite, all the same or round the sensor."""
     if scan.origin is not None:
         sensor = np.array([*scan.origin.tolist(), 1.0])
     else:
         sensor = _UNKNOWN if scan.direction is None else np.append(-scan.direction, 0.0)
-    sample = _sample(scan.points, sensor, scan.has_rays)
+    sample = sample_points(scan.points, sensor, scan.has_rays)
+    if not 0 < sample.summary[GAUGES, 1] < WIDE_VIEW:
+        check_faces_sensor(scan)
     if scan.has_rays and (scan.clear is not None or scan.invalid is not None):
         sample.slack = _outline_slack(sample, scan)
         sample.is_outline_proven = scan.clear is not None
     return sample
 
 
-def sample_from_origin(points: Floats) -> tuple[Sample | None, bool]:
-    """The sample for a sensor at the origin, or None if the points cannot be seen from there.
-
-    The flag says that the rays form a raster, which leaves no doubt of the sensor's position.
-    """
-    sample = _sample(points, _AT_ORIGIN, True)
-    measure_layering(sample.memory, sample.order, sample.summary)
-    crowded, layered, slant = sample.summary[LAYERING].tolist()
-    is_raster = crowded < _CROWDED and len(points) >= 5 * MIN_POINTS
-    widest = _WIDEST_RASTER if is_raster else _WIDEST_SCATTER
-    outside = 0 < sample.summary[GAUGES, 1] < 1 and slant < widest**2
-    return (sample if outside and (is_raster or layered < _LAYERED) else None), is_raster
+def check_faces_sensor(scan: Scan) -> None:
+    """Raise InputError if the points of one object lie all round the sensor's stated position."""
+    if surrounds_sensor(scan.points, scan.origin):
+        raise InputError(
+            "The points lie all round the sensor's position, so it cannot have seen them as one "
+            "object. Give the position in the points' frame and units, or leave it out."
+        )
 
 
-def with_guessed_sensor(points: Floats) -> Scan:
-    """A scan from the origin if the (N, 3) points can be seen from there, else of unknown rays."""
-    try:
-        seen = sample_from_origin(points)[0] is not None
-    except InputError:
-        seen = False
-    return Scan(points, origin=np.zeros(3) if seen else None)
+def surrounds_sensor(points: Floats, origin: Floats | None) -> bool:
+    """Whether some of (N, 3) points lie behind a sensor that faces their middle."""
+    if origin is None or not len(points):
+        return False
+    offsets = points - origin
+    return bool(np.mean(offsets @ offsets.mean(axis=0) <= 0) > _MOST_BEHIND)
 
 
-def _sample(points: Floats, sensor: Floats, has_rays: bool) -> Sample:
+def sample_points(points: Floats, sensor: Floats, has_rays: bool) -> Sample:
+    """For a (4,) `sensor` as `survey` takes it, with no clear or invalid rays."""
     count = len(points)
     if count < MIN_POINTS:
         raise InputError(

@@ -101,7 +101,7 @@ class Reading:
         return self.contents.kind == "mesh"
 
     def scan(self) -> Scan:
-        """The points in millimetres. A mesh gives points spread over its whole surface."""
+        """The points in millimetres. A mesh gives points spread over its outer surface."""
         contents, scale = self.contents, self.scale()
         to_table = read_pose(self.poses, self.path, scale) if self.poses else None
         points = self._points() * scale
@@ -109,7 +109,7 @@ class Reading:
             return Scan(points, origin=contents.sensor * scale, to_table=to_table)
         if self.is_mesh or contents.direction is not None:
             return Scan(points, direction=contents.direction, to_table=to_table)
-        from beliefscan.compute.scans.sampling import with_guessed_sensor  # loads Numba
+        from beliefscan.compute.scans.sensor_guess import with_guessed_sensor  # loads Numba
 
         if contents.likely_sensor is not None:
             origin = contents.likely_sensor * scale
@@ -145,10 +145,9 @@ class Reading:
         points, faces = self.contents.points, self.contents.faces
         if faces is None or (not self.is_mesh and is_range_grid(points, faces)):
             return points
-        import trimesh
+        from beliefscan.compute.scans.outside import outer_points  # loads Numba
 
-        mesh = trimesh.Trimesh(points, faces, process=False)
-        return np.array(trimesh.sample.sample_surface(mesh, _POINTS_FROM_A_MESH, seed=0)[0])
+        return outer_points(Mesh(points, faces), _POINTS_FROM_A_MESH)
 
 
 def read_file(path: Path | str, options: ReadOptions | None = None) -> Reading:

@@ -112,6 +112,15 @@ def test_fit_gives_each_object_of_a_scene_with_a_mesh_and_a_picture():
     assert "half-sizes  25.0" in run("fit test/big_sphere/0.npy").stdout.replace("24.9", "25.0")
 
 
+def test_fit_says_when_it_guessed_the_sensor_and_refuses_one_among_the_points():
+    file = "test/lemon/0.npy"
+    assert "guessed" in run(f"fit {file}").stdout
+    assert run_json(f"fit {file}")[0]["sensor_guessed"]
+    assert not run_json(f"fit {file} --sensor 0,0,0")[0]["sensor_guessed"]
+    inside = ",".join(map(str, np.load(file).mean(axis=0)))
+    assert "all round the sensor" in run(f"fit {file} --sensor={inside}", 2).stderr
+
+
 def test_views_of_one_run_end_in_a_verdict():
     messages = run_json("recognize test/lemon --plot out.png")
     assert [message["type"] for message in messages] == ["view", "votes"] * 3 + ["verdict"]

@@ -50,10 +50,11 @@ def fit_command(
             title = f"{path}, object {number}" if len(scans) > 1 else str(path)
             with failures.noted(), naming(title):
                 parts = _parts(scan)
+                is_guess = path in inputs.with_guessed_sensor
                 if as_json:
-                    _print_json(path, number, scan, parts)
+                    _print_json(path, number, scan, parts, is_guess)
                 else:
-                    say(_describe(title, scan, parts))
+                    say(_describe(title, scan, parts, is_guess))
                 if parts and (export or plot):
                     fitted.append((title, scan, parts))
     if export and fitted:
@@ -67,17 +68,21 @@ def _parts(scan: Scan) -> list[Part]:
     return compute.fit_parts(scan) if len(scan.points) else []
 
 
-def _print_json(path: Path, number: int, scan: Scan, parts: list[Part]) -> None:
+def _print_json(path: Path, number: int, scan: Scan, parts: list[Part], is_guess: bool) -> None:
     from beliefscan.daemon.operations.messages import part_message
 
     facts = {"file": str(path), "object": number if parts else None, "points": len(scan.points)}
-    print_json(facts | {"parts": [part_message(part) for part in parts]})
+    print_json(
+        facts | {"sensor_guessed": is_guess, "parts": [part_message(part) for part in parts]}
+    )
 
 
-def _describe(title: str, scan: Scan, parts: list[Part]) -> str:
+def _describe(title: str, scan: Scan, parts: list[Part], is_guess: bool) -> str:
     if not parts:
         return f"{title}: the table is empty"
     lines = [f"{title}: {len(scan.points):,} points"]
+    if is_guess and scan.origin is not None:
+        lines.append(f"  sensor      guessed at {numbers_text(scan.origin)} mm; see --sensor")
     for number, part in enumerate(parts, 1):
         deviations = np.sqrt(np.diag(part.covariance))
         values = [*part.size, *part.shape]

@@ -65,6 +65,7 @@ class Inputs:
         self.options = options
         self._background_file = background
         self._said: set[object] = set()
+        self.with_guessed_sensor: set[Path] = set()
 
     def read(self, path: Path, *, warn_of_size: bool = True) -> Reading:
         """Read a file, and say what was assumed or left out, and which options do not apply."""
@@ -132,7 +133,10 @@ class Inputs:
         if reading.units_from == "size" and (units := reading.units):
             text = f"Reading {reading.path} and its like in {_UNIT_NAMES[units]}; see --units."
             self._note_once(units, text)
-        return reading.scan()
+        scan = reading.scan()
+        if scan.origin is not None and reading.contents.sensor is None:
+            self.with_guessed_sensor.add(reading.path)
+        return scan
 
     @property
     def has_options(self) -> bool:
@@ -171,8 +175,9 @@ def _doubt_of_size(reading: Reading, millimetres: float) -> str:
 
 
 def _check_shows_solid(scan: Scan) -> None:
-    from beliefscan.compute.scans.sampling import sample_scan
+    from beliefscan.compute.scans.sampling import check_faces_sensor, sample_scan
 
+    check_faces_sensor(scan)
     if sample_scan(Scan(sample(scan.points, 5000))).is_flat:
         raise InputError("its points lie in one plane. Check that the file holds depth")
 

@@ -5,6 +5,7 @@ from typing import assert_never
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.isolation import isolate
+from beliefscan.compute.scans.sampling import check_faces_sensor
 from beliefscan.daemon.operations.robot import loading_position
 from beliefscan.daemon.operations.scenes import objects_in
 from beliefscan.daemon.service.state import Lease
@@ -130,7 +131,9 @@ class Handlers:
         run, context = self._own_run(), self._context
         if isinstance(command, commands.Submit):
             scan = scan_of(command.scan)
-            run.add(isolate(scan, context.background) if command.scene else scan, position=None)
+            scan = isolate(scan, context.background) if command.scene else scan
+            check_faces_sensor(scan)
+            run.add(scan, position=None)
         else:
             turn, tilt, *_ = context.position
             pitch = command.pitch or context.config.scan.pitch

@@ -6,8 +6,8 @@ from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.geometry.pose import unit
-from beliefscan.compute.scans.sampling import with_guessed_sensor
 from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.scans.sensor_guess import with_guessed_sensor
 from beliefscan.daemon.operations.robot import pose_of
 from beliefscan.protocol.commands import Bulk, Points
 from beliefscan.protocol.points import unpack_points

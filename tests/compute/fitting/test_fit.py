@@ -6,9 +6,11 @@ from scipy.ndimage import binary_dilation
 
 from beliefscan.compute import Scan, fit_superellipsoid
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry.pose import Pose, random_rotation, unit
+from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.geometry.pose import Pose, random_rotation, rotation_about, unit
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
-from beliefscan.compute.scans.sampling import sample_scan, with_guessed_sensor
+from beliefscan.compute.scans.sampling import sample_scan
+from beliefscan.compute.scans.sensor_guess import with_guessed_sensor
 from beliefscan.compute.simulation import DEMO_OBJECTS, cast, scan_view
 from benchmarks.shapes import random_shape, random_view, squared_deviation, surface_error
 
@@ -187,3 +189,29 @@ def test_any_cloud_gives_finite_numbers_or_a_clear_error(rng):
             continue
         assert np.isfinite([*fit.size, *fit.center, *fit.covariance.ravel(), fit.noise]).all()
         assert (np.diag(fit.covariance) > 0).all()
+
+
+@pytest.mark.parametrize("degrees", [70, 120, 160, 178])
+def test_an_origin_that_was_not_the_sensor_leaves_the_rays_unknown(rng, degrees):
+    for _ in range(10):
+        truth, points = random_view(rng)
+        turn = rotation_about(np.cross(truth.center, rng.normal(size=3)), degrees)
+        elsewhere = Pose(random_rotation(rng)) @ Pose(
+            translation=turn @ truth.center - truth.center
+        )
+        points = elsewhere.apply(points)
+        assert not with_guessed_sensor(points).has_rays
+        assert surface_error(truth.moved(elsewhere), fit_superellipsoid(points)) < 2
+
+
+def test_a_camera_keeps_its_rays_on_a_bowl_in_rounded_coordinates(rng):
+    ball = Superellipsoid(np.full(3, 60.0), np.ones(2)).mesh(24)
+    bowl = Mesh(ball.vertices, ball.faces[ball.triangles[:, :, 2].min(axis=1) > 0])
+    assert with_guessed_sensor(scan_view(bowl, rng, rotation=np.eye(3)).points.round(1)).has_rays
+
+
+@pytest.mark.parametrize("origin", [(0, 0, 0), (3, 2, 1), (0, 0, 19)])
+def test_points_all_round_the_sensor_are_refused(origin):
+    half = DEMO_OBJECTS["block"].surface_points(500)
+    with pytest.raises(InputError, match="all round the sensor"):
+        fit_superellipsoid(Scan(np.vstack([half, -half]), np.array(origin, dtype=float)))

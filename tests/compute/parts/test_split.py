@@ -9,7 +9,9 @@ from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.geometry.pose import Pose, random_rotation, rotation_about, unit
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.parts.split import MAX_PARTS
+from beliefscan.compute.scans.outside import outer_points
 from beliefscan.compute.simulation import DEMO_OBJECTS, Group, scan_view
+from benchmarks.blocks import milled
 from benchmarks.toys import HEAD, USUAL, Toy
 
 TOY = Toy(USUAL)
@@ -120,3 +122,40 @@ def test_clutter_gives_a_bounded_number_of_parts(rng):
 def test_points_that_show_no_solid_are_refused(count, depth, cause, rng):
     with pytest.raises(InputError, match=cause):
         fit_parts(Scan(rng.random((count, 3)) * [1, 1, depth]))
+
+
+def block(*ranges):
+    return milled(ranges, [])
+
+
+def test_a_thin_top_and_its_legs_are_parts_of_their_true_sizes():
+    corners = [(x, y) for x in (-70, 70) for y in (-42, 42)]
+    legs = [block((x - 3, x + 3), (y - 3, y + 3), (0, 70)) for x, y in corners]
+    table = Mesh.joined([block((-80, 80), (-50, 50), (70, 78)), *legs])
+    top, *others = (np.sort(part.size) for part in fit_parts(Scan(outer_points(table, 20_000))))
+    np.testing.assert_allclose(top, [4, 50, 80], atol=0.3)
+    np.testing.assert_allclose(others, [[3, 3, 35]] * 4, rtol=0.12)
+
+
+def test_a_mesh_gives_only_its_outer_faces():
+    ribs = [block((x, x + 0.2), (-15, 15), (-9, 9)) for x in range(-25, 26, 5)]
+    points = outer_points(Mesh.joined([block((-30, 30), (-20, 20), (-12, 12)), *ribs]), 4000)
+    assert len(points) == pytest.approx(4000, rel=0.1)
+    np.testing.assert_allclose(np.abs(points / [30, 20, 12]).max(axis=1), 1)
+
+
+def test_a_mug_ends_at_its_rim_and_its_height_is_in_doubt(rng):
+    walls = [solid((radius, radius, 80), (0.1, 1)).mesh(48) for radius in (40, 38)]
+    mug = Mesh.joined(
+        [Mesh(w.vertices, w.faces[w.triangles[:, :, 2].max(axis=1) < 1]) for w in walls]
+    )
+    bumpy = replace(mug, vertices=mug.vertices + 0.5 * np.sin(mug.vertices[:, ::-1] / 9))
+    scans = [
+        Scan(outer_points(bumpy, 4000)),
+        *(scan_view(bumpy, rng, noise=0.2) for _ in range(12)),
+    ]
+    mains = [fit_parts(scan)[0] for scan in scans]
+    assert max(part.size.max() for part in mains) < 58
+    height = np.abs(mains[0].rotation[2]).argmax()
+    assert mains[0].size[height] == pytest.approx(40, abs=2)
+    assert mains[0].covariance[height, height] > 5**2
