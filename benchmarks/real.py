@@ -105,7 +105,9 @@ def _laser_scans(data_set):
     """These come with no masks. Each hit goes to the nearest object, however far off it lies."""
     folder = _folder(data_set)
     for file, truth in _read_json(folder / "truth.json").items():
-        scan = read_scan(folder / "scenes" / file, ReadOptions("mm", tuple(truth["sensor"])))
+        scan = read_scan(
+            folder / "scenes" / file, ReadOptions(units="mm", sensor=tuple(truth["sensor"]))
+        )
         models = [_models(data_set)[one["obj_id"]] for one in truth["objects"]]
         poses = [_pose(one["R"], one["t"]) for one in truth["objects"]]
         placed, owners = list(zip(models, poses, strict=True)), np.zeros(len(scan.points))
@@ -124,7 +126,9 @@ def _images(data_set):
         )
         for number, camera in cameras.items():
             fx, _, cx, _, fy, cy, *_ = camera["cam_K"]
-            options = ReadOptions(intrinsics=Intrinsics(fx, fy, cx, cy, camera["depth_scale"]))
+            options = ReadOptions(
+                intrinsics=Intrinsics(fx, fy, cx, cy), depth_scale=camera["depth_scale"]
+            )
             stem = f"{int(number):06}"
             scan = read_scan(folder / "depth" / f"{stem}.png", options)
             pixels = scan.points[:, :2] / scan.points[:, 2:] * (fx, fy) + (cx, cy)
