@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from beliefscan.compute.recognition import Evidence, Library, accumulate, learn_object, observe
-from beliefscan.compute.recognition.scoring import reliability
+from beliefscan.compute.recognition.reliability import reliability
 from beliefscan.compute.simulation import scan_view
 from benchmarks.peers import ems_seconds
 from benchmarks.report import Row, rate, timed

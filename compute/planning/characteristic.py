@@ -53,7 +53,7 @@ def rank_views(
     progress: Callable[[int, int], None] | None = None,
 ) -> list[RankedView]:
     """Best first, for a sensor with `noise` mm. `mesh` is the one that it was learned from."""
-    known, place, rng = library[name], library.places[name], np.random.default_rng(0)
+    known, place, rng = library[name], library.indices[name], np.random.default_rng(0)
     solid = mesh or (known.mesh() if known.surface else known.primitive.shape)
     classes = known.view_classes or view_classes(known.mesh())
     distance, pitch = _RANGE * classes.radius, 2 * classes.radius / _RAYS_ACROSS

@@ -11,6 +11,10 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.matching.coarse_icp import height_above
+from beliefscan.compute.matching.fine_icp import ROBUST
+from beliefscan.compute.matching.steps import POSE, turned
+from beliefscan.compute.models.surface import CELL, DIAMETER
 from beliefscan.compute.planning.shapes import (
     OUTLINE_GRIP,
     PATCH_ROWS,
@@ -31,10 +35,6 @@ from beliefscan.compute.simd.lanes import (
     total,
     where,
 )
-from beliefscan.compute.surfaces.coarse import height_above
-from beliefscan.compute.surfaces.fine import ROBUST
-from beliefscan.compute.surfaces.sheet import CELL, DIAMETER
-from beliefscan.compute.surfaces.steps import POSE, turned
 
 _WIDEST_GAP = 0.06  # diameters; a wider one would drag the pose about
 

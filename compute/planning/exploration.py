@@ -12,13 +12,13 @@ import numpy as np
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.fitting.fit import as_fit
 from beliefscan.compute.fitting.fused import solve_together
+from beliefscan.compute.learning.objects import is_superellipsoid
 from beliefscan.compute.planning.advice import Suggestion, best_sides
 from beliefscan.compute.planning.exposure import exposure
 from beliefscan.compute.planning.hull import hull_surface, shadows_of
 from beliefscan.compute.planning.hypotheses import novelty
 from beliefscan.compute.planning.instrument import Instrument
 from beliefscan.compute.planning.rays import SparseRaster
-from beliefscan.compute.recognition.learning import is_superellipsoid
 from beliefscan.compute.rig import StagePosition
 from beliefscan.compute.scans.sampling import MIN_POINTS, sample_scan
 from beliefscan.compute.scans.scan import Scan

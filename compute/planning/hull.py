@@ -7,9 +7,9 @@ import numpy as np
 from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.geometry.neighbours import nearest, spacing, tree_of
 from beliefscan.compute.geometry.pose import frame_along, unit
+from beliefscan.compute.geometry.surfels import Surfels
 from beliefscan.compute.rig import Envelope
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.compute.surfaces.surfels import Surfels
 
 _CELLS = 30  # along the longest side
 _NEIGHBOURS = 6

@@ -12,12 +12,12 @@ from functools import cached_property
 import numpy as np
 
 from beliefscan.compute.arrays import Floats, Ints
+from beliefscan.compute.matching.superellipsoids import NEAR_MISS_SIZE
 from beliefscan.compute.planning.contrast import Posed, differences, misfits
 from beliefscan.compute.planning.instrument import Instrument
 from beliefscan.compute.planning.shapes import PATCHES, shape_of
 from beliefscan.compute.recognition import Evidence
 from beliefscan.compute.recognition.belief import most_that_a_view_proves
-from beliefscan.compute.recognition.primitives import NEAR_MISS_SIZE
 
 _MOST_OBJECTS = 6
 _MOST_POSES = 24

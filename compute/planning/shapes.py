@@ -9,11 +9,11 @@ import numpy as np
 from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.geometry.neighbours import closest, sample, tree_of
 from beliefscan.compute.geometry.pose import frame_along, spread_directions, unit
+from beliefscan.compute.geometry.surfels import Surfels, mesh_surfels
+from beliefscan.compute.models.surface import CELL, OFFSET_STEPS, build_sheet, to_rows
 from beliefscan.compute.planning.exposure import exposure
 from beliefscan.compute.recognition import KnownObject
 from beliefscan.compute.simd.lanes import WIDTH
-from beliefscan.compute.surfaces.sheet import CELL, OFFSET_STEPS, build_sheet, to_rows
-from beliefscan.compute.surfaces.surfels import Surfels, mesh_surfels
 
 PATCHES = 128
 PATCH_ROWS = 2

@@ -12,21 +12,21 @@ import numpy as np
 from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.geometry.neighbours import closest, sample, tree_of
 from beliefscan.compute.geometry.pose import Pose, unit
-from beliefscan.compute.planning.hull import shadows_of
-from beliefscan.compute.rig import Envelope
-from beliefscan.compute.scans.registration import align, stage_pose
-from beliefscan.compute.scans.sampling import MIN_POINTS
-from beliefscan.compute.scans.scan import Scan
-from beliefscan.compute.surfaces.search import (
+from beliefscan.compute.geometry.surfels import fused_surfels, raw_surfels
+from beliefscan.compute.matching.search import (
     Round,
     anchors_of,
     distinct,
     guesses_by_anchors,
     search,
 )
-from beliefscan.compute.surfaces.sheet import build_sheet
-from beliefscan.compute.surfaces.sight import look_at
-from beliefscan.compute.surfaces.surfels import fused_surfels, raw_surfels
+from beliefscan.compute.models.surface import build_sheet
+from beliefscan.compute.planning.hull import shadows_of
+from beliefscan.compute.rig import Envelope
+from beliefscan.compute.scans.prepared import prepare
+from beliefscan.compute.scans.registration import align, stage_pose
+from beliefscan.compute.scans.sampling import MIN_POINTS
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.surfaces.verification import as_pose, fit_sheet
 
 _ROUNDS = (
@@ -112,7 +112,7 @@ def merge_turned_over(
 
 def _candidates(old: _Side, new: _Side) -> tuple[list[Pose], list[Pose]]:
     """Poses that lay much of the new surface on the old: the same way up, and turned."""
-    sheet, sight = build_sheet(old.surfels), look_at(Scan(new.surfels.points))
+    sheet, sight = build_sheet(old.surfels), prepare(Scan(new.surfels.points))
     guesses, up = guesses_by_anchors(anchors_of(sight), sheet), sight.frame.rotation[2]
 
     def best_of(is_turned: bool) -> list[Pose]:

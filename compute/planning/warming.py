@@ -3,11 +3,11 @@
 import numpy as np
 
 from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.geometry.surfels import Surfels
+from beliefscan.compute.models.surface import DIAMETER
 from beliefscan.compute.planning.contrast import Posed, differences, misfits
 from beliefscan.compute.planning.exposure import exposure
 from beliefscan.compute.planning.shapes import PATCHES, SIGHTS, Shape
-from beliefscan.compute.surfaces.sheet import DIAMETER
-from beliefscan.compute.surfaces.surfels import Surfels
 
 
 def warm_planning() -> None:

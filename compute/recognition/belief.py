@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
-from beliefscan.compute.recognition.library import Library
+from beliefscan.compute.models.library import Library
 
 # Any view may be bad: a hand in the way, glare, a wrong minimum. A bad one seldom matches another
 # object, and more often matches nothing. These chances limit what one view can prove.
@@ -55,7 +55,7 @@ def combine_views(
 
 
 @dataclass(frozen=True, eq=False)
-class Believing:
+class Posterior:
     """Priors and log likelihoods over a library's objects and, last, `unknown`."""
 
     library: Library

@@ -13,12 +13,12 @@ import numpy as np
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.matching.superellipsoids import any_near_miss
+from beliefscan.compute.models.library import Library
 from beliefscan.compute.recognition.assemblies.tracks import Track, follow
-from beliefscan.compute.recognition.belief import Believing, combine_views
-from beliefscan.compute.recognition.library import Library
-from beliefscan.compute.recognition.matches import ObjectPose
+from beliefscan.compute.recognition.belief import Posterior, combine_views
+from beliefscan.compute.recognition.object_pose import ObjectPose
 from beliefscan.compute.recognition.one_pose import OnePose
-from beliefscan.compute.recognition.primitives import any_near_miss
 from beliefscan.compute.recognition.view import View
 
 Outcome = Literal["identified", "unknown", "empty"]
@@ -29,7 +29,7 @@ _DENSER = 1.5  # a repeat with this many times the points takes the earlier view
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence(Believing):
+class Evidence(Posterior):
     """All that a run's views say together.
 
     Attributes:
@@ -116,7 +116,7 @@ class Evidence(Believing):
 
     def poses_of(self, name: str) -> list[tuple[Pose, float]]:
         """How an object could lie on the table, each with its log likelihood less the best's."""
-        if poses := self.one_pose.poses_of(self.library.places[name], np.array(self.weights)):
+        if poses := self.one_pose.poses_of(self.library.indices[name], np.array(self.weights)):
             return poses
         found = self._sharpest_pose(name, [view for view in self.seen if view.passed])
         return [(found.pose, 0.0), *found.rivals] if found else []

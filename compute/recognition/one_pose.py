@@ -9,10 +9,10 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.pose import Pose
-from beliefscan.compute.recognition.library import Library
+from beliefscan.compute.models.library import Library
 from beliefscan.compute.recognition.view import View
+from beliefscan.compute.scans.prepared import PreparedScan, prepare
 from beliefscan.compute.surfaces.lays import Lays
-from beliefscan.compute.surfaces.sight import Sight, look_at
 
 _CONTENDING = 7.0  # log probability below the best
 _MOST_CONTENDERS = 8
@@ -29,7 +29,7 @@ class OnePose:
         lays: For each object's place in the library, one for each of its sheets.
     """
 
-    sights: Mapping[int, Sight] = field(default_factory=dict)
+    sights: Mapping[int, PreparedScan] = field(default_factory=dict)
     lays: Mapping[int, Sequence[Lays]] = field(default_factory=dict)
 
     def updated(
@@ -47,7 +47,7 @@ class OnePose:
             scan = view.scan
             is_new = number > max(sights, default=-1) and weights[number] and view.passed
             if is_new and view.poses and scan and scan.to_table and scan.has_rays:
-                sight = look_at(scan)
+                sight = prepare(scan)
                 sights[number] = replace(sight, frame=scan.to_table @ sight.frame)
         lays = {}
         for at, model in usable.items() if sights else ():

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 
 from beliefscan.compute.geometry.mesh import Mesh
-from beliefscan.compute.recognition.learning import Source, views_of_mesh
-from beliefscan.compute.recognition.library import KnownObject, Library
+from beliefscan.compute.learning.objects import Source, views_of_mesh
+from beliefscan.compute.models.library import KnownObject, Library
 from beliefscan.compute.recognition.view import View, observe
 from beliefscan.compute.scans.scan import Scan
 

@@ -11,7 +11,7 @@ _MOST_CANDIDATES = 5
 def class_beliefs(view: View, scan: Scan) -> dict[str, Floats]:
     """For the likeliest objects that the view votes for, a belief over their view classes."""
     library, beliefs = view.library, {}
-    ranked = sorted(view.passed, key=lambda name: -view.probabilities[library.places[name]])
+    ranked = sorted(view.passed, key=lambda name: -view.probabilities[library.indices[name]])
     for name in ranked[:_MOST_CANDIDATES]:
         classes = library[name].view_classes
         if classes is not None and (found := view.pose_of(name)):

@@ -7,10 +7,10 @@ import numpy as np
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.fitting.fit import Fit
 from beliefscan.compute.fitting.solution import Solution
+from beliefscan.compute.matching.superellipsoids import match_primitives
+from beliefscan.compute.models.library import Library
 from beliefscan.compute.recognition.belief import most_that_a_view_proves
-from beliefscan.compute.recognition.library import Library
-from beliefscan.compute.recognition.matches import Matches, ObjectPose
-from beliefscan.compute.recognition.primitives import match_primitives
+from beliefscan.compute.recognition.object_pose import Matches, ObjectPose
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.surfaces import SurfaceModel, SurfacePose, match_surfaces
 

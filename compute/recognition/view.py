@@ -13,11 +13,11 @@ from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.fitting.fit import as_fit, solve
 from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.models.library import Library
 from beliefscan.compute.recognition.assemblies.naming import Inspection, NamedPart
-from beliefscan.compute.recognition.belief import PASS, Believing, combine_views, passing
-from beliefscan.compute.recognition.library import Library
-from beliefscan.compute.recognition.matches import Matches, ObjectPose
-from beliefscan.compute.recognition.places import Place
+from beliefscan.compute.recognition.belief import PASS, Posterior, combine_views, passing
+from beliefscan.compute.recognition.object_pose import Matches, ObjectPose
+from beliefscan.compute.recognition.repeats import Place
 from beliefscan.compute.recognition.thesis import thesis_log_ratios, thesis_passing
 from beliefscan.compute.recognition.verifiers import match_library
 from beliefscan.compute.scans.sampling import sample_scan
@@ -32,7 +32,7 @@ _RULED_OUT = -3.0
 
 
 @dataclass(frozen=True, eq=False)
-class View(Believing):
+class View(Posterior):
     """What one scan shows. Parts and poses are in the scan's frame.
 
     Attributes:
@@ -81,7 +81,7 @@ class View(Believing):
 
     def pose_of(self, name: str) -> ObjectPose | None:
         """How the named object would lie, if it was verified against this scan."""
-        find = self.poses.get(self.library.places[name])
+        find = self.poses.get(self.library.indices[name])
         return find() if find else None
 
 

@@ -1,8 +1,8 @@
 """The verifier for meshes and free-form objects: learns surfaces, and scores scans against them."""
 
-from beliefscan.compute.surfaces.learning import learn_surface
-from beliefscan.compute.surfaces.matching import SurfaceIndex, SurfaceMatches, match_surfaces
-from beliefscan.compute.surfaces.model import DEFAULT_TOLERANCE, SurfaceModel
+from beliefscan.compute.learning.shapes import learn_surface
+from beliefscan.compute.matching.proposals import SurfaceIndex, SurfaceMatches, match_surfaces
+from beliefscan.compute.models.shape import DEFAULT_TOLERANCE, SurfaceModel
 from beliefscan.compute.surfaces.pose import SurfacePose
 
 __all__ = [

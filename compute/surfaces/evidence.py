@@ -11,8 +11,8 @@ from math import lgamma
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
-from beliefscan.compute.surfaces.model import SurfaceModel
-from beliefscan.compute.surfaces.sight import Sight
+from beliefscan.compute.models.shape import SurfaceModel
+from beliefscan.compute.scans.prepared import PreparedScan
 from beliefscan.compute.surfaces.verification import SYSTEMATIC, Fitted, misfits
 
 MODES = 12
@@ -41,7 +41,9 @@ _HIDDEN, _HIDDEN_DESPITE_CLEAR_RAYS = 0.3, 0.01
 _HIDDEN_SHARE = 0.18  # of the outline, from which an overhang suggests it
 
 
-def log_ratios(sight: Sight, fitted: Sequence[Fitted], models: Sequence[SurfaceModel]) -> Floats:
+def log_ratios(
+    sight: PreparedScan, fitted: Sequence[Fitted], models: Sequence[SurfaceModel]
+) -> Floats:
     """(F,) for fitted sheets, each with the model that it belongs to."""
     known, stranger, resolved = _shape_likelihoods(sight, fitted, models)
     unpinned = _unseen(_least_strains(fitted[int(known.argmax())]) * _STRETCH**2, resolved)
@@ -74,7 +76,7 @@ def log_ratios(sight: Sight, fitted: Sequence[Fitted], models: Sequence[SurfaceM
 
 
 def _shape_likelihoods(
-    sight: Sight, fitted: Sequence[Fitted], models: Sequence[SurfaceModel]
+    sight: PreparedScan, fitted: Sequence[Fitted], models: Sequence[SurfaceModel]
 ) -> tuple[Floats, float, float]:
     """Log likelihoods of the gaps: (F,) of each object, and of a stranger.
 

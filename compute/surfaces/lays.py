@@ -13,10 +13,10 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.matching.search import Round, distinct, guesses_by_views, search
+from beliefscan.compute.models.shape import SurfaceModel
+from beliefscan.compute.scans.prepared import PreparedScan
 from beliefscan.compute.surfaces.evidence import MODES
-from beliefscan.compute.surfaces.model import SurfaceModel
-from beliefscan.compute.surfaces.search import Round, distinct, guesses_by_views, search
-from beliefscan.compute.surfaces.sight import Sight
 from beliefscan.compute.surfaces.verification import SYSTEMATIC, as_pose, fit_sheet
 
 _EVERY_POSE = (
@@ -47,7 +47,7 @@ class Lays:
 
     model: SurfaceModel
     sheet: int
-    sights: tuple[Sight, ...]
+    sights: tuple[PreparedScan, ...]
     poses: Floats
     losses: Floats
     least: Floats
@@ -71,7 +71,7 @@ class Lays:
         to_object = self.model.placement(self.sheet) @ as_pose(self.poses[at])
         return self.sights[0].frame @ to_object.inverse()
 
-    def extended(self, sight: Sight) -> Lays:
+    def extended(self, sight: PreparedScan) -> Lays:
         """Try the lays against a new view, and those that it proposes against the earlier ones."""
         sights = (*self.sights, sight)
         proposed, own = self._proposals(sight)
@@ -87,7 +87,7 @@ class Lays:
         best = np.argsort(totals, kind="stable")[: 2 * _MOST_LAYS]
         return Lays(self.model, self.sheet, sights, poses[best], losses[best], least)
 
-    def _proposals(self, sight: Sight) -> tuple[Floats, Floats]:
+    def _proposals(self, sight: PreparedScan) -> tuple[Floats, Floats]:
         """Every distinct pose that suits one view, from its own frame, and their losses."""
         sheet = self.model.sheets[self.sheet]
         guesses = guesses_by_views(sight, self.model.views[self.sheet], _VIEWS)
@@ -98,7 +98,7 @@ class Lays:
         is_plausible = fit.losses <= fit.losses[0] + _PLAUSIBLE
         return fit.poses[is_plausible], fit.losses[is_plausible]
 
-    def _losses(self, poses: Floats, sights: Sequence[Sight], view: int) -> Floats:
+    def _losses(self, poses: Floats, sights: Sequence[PreparedScan], view: int) -> Floats:
         """(H,) of one view, with each pose free to settle into it."""
         if not len(poses):
             return np.empty(0)

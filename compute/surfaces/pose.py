@@ -6,10 +6,10 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.pose import Pose, frame_along, rotation_about
+from beliefscan.compute.matching.steps import GRADIENT
+from beliefscan.compute.models.shape import SurfaceModel
+from beliefscan.compute.scans.prepared import PreparedScan
 from beliefscan.compute.surfaces.evidence import MODES
-from beliefscan.compute.surfaces.model import SurfaceModel
-from beliefscan.compute.surfaces.sight import Sight
-from beliefscan.compute.surfaces.steps import GRADIENT
 from beliefscan.compute.surfaces.verification import SYSTEMATIC, Fitted, as_pose
 
 _ROUGHNESS = 0.11  # slope
@@ -34,7 +34,7 @@ class SurfacePose:
     rivals: tuple[tuple[Pose, float], ...]
 
 
-def locate(sight: Sight, fit: Fitted, model: SurfaceModel, sheet: int) -> SurfacePose:
+def locate(sight: PreparedScan, fit: Fitted, model: SurfaceModel, sheet: int) -> SurfacePose:
     """`sheet` is the fitted one's number within the model."""
     to_sheet = model.placement(sheet).inverse()
     in_scan = [sight.frame @ as_pose(numbers).inverse() for numbers in fit.poses]

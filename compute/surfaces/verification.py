@@ -7,13 +7,13 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.matching.fine_icp import ROBUST, polish
+from beliefscan.compute.matching.search import Found, distinct
+from beliefscan.compute.matching.steps import SUMS
+from beliefscan.compute.models.surface import Sheet, to_rows
+from beliefscan.compute.scans.prepared import PreparedScan
+from beliefscan.compute.scans.statistics import evenly
 from beliefscan.compute.simd.lanes import WIDTH
-from beliefscan.compute.surfaces.fine import ROBUST, polish
-from beliefscan.compute.surfaces.search import Found, distinct
-from beliefscan.compute.surfaces.sheet import Sheet, to_rows
-from beliefscan.compute.surfaces.sight import Sight
-from beliefscan.compute.surfaces.statistics import evenly
-from beliefscan.compute.surfaces.steps import SUMS
 
 SYSTEMATIC = 0.12  # of the noise: what a sensor's errors have in common over a patch
 
@@ -61,7 +61,11 @@ def as_pose(numbers: Floats) -> Pose:
 
 
 def verify(
-    sight: Sight, sheets: Sequence[Sheet], errors: Floats, found: Sequence[Found], is_whole: bool
+    sight: PreparedScan,
+    sheets: Sequence[Sheet],
+    errors: Floats,
+    found: Sequence[Found],
+    is_whole: bool,
 ) -> list[Fitted]:
     """Fit those that came near the best. `errors` says how far each sheet may be off, in mm.
 
@@ -84,7 +88,7 @@ def verify(
 
 
 def fit_sheet(
-    sight: Sight,
+    sight: PreparedScan,
     sheet: Sheet,
     number: int,
     error: float,
@@ -126,7 +130,7 @@ def fit_sheet(
 
 
 def misfits(
-    sight: Sight, fitted: Sequence[Fitted], errors: Floats, raggedness: Floats
+    sight: PreparedScan, fitted: Sequence[Fitted], errors: Floats, raggedness: Floats
 ) -> tuple[Floats, float]:
     """(F,) mean squared gaps that noise does not explain, and the noise across the surface.
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from beliefscan.compute.geometry.pose import spread_directions
+from beliefscan.compute.matching.search import BY_VIEWS, search
+from beliefscan.compute.models.surface import ADJACENT_LEAVES, DIAMETER, LANDMARKS, Sheet, to_rows
+from beliefscan.compute.scans.prepared import prepare
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.simd.lanes import WIDTH
-from beliefscan.compute.surfaces.search import BY_VIEWS, search
-from beliefscan.compute.surfaces.sheet import ADJACENT_LEAVES, DIAMETER, LANDMARKS, Sheet, to_rows
-from beliefscan.compute.surfaces.sight import look_at
 from beliefscan.compute.surfaces.verification import verify
 
 
@@ -23,6 +23,6 @@ def warm_surfaces() -> None:
         landmarks=to_rows(surfels),
         gauges=np.ones(DIAMETER + 1, np.float32),
     )
-    sight = look_at(Scan(points[points[:, 2] < 0], direction=np.eye(3)[2]))
+    sight = prepare(Scan(points[points[:, 2] < 0], direction=np.eye(3)[2]))
     guess = np.eye(4, 3, dtype=np.float32).reshape(1, 12)
     verify(sight, [sheet], np.ones(1), search(sight, [sheet], [guess], BY_VIEWS, 1.0), True)

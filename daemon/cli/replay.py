@@ -7,8 +7,8 @@ import click
 from msgspec.structs import replace
 
 from beliefscan.compute.errors import InputError
+from beliefscan.compute.models.library import UNKNOWN
 from beliefscan.compute.recognition import Library
-from beliefscan.compute.recognition.library import UNKNOWN
 from beliefscan.daemon.cli.files.library import up_to_date
 from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import note, print_json, print_table, progress_bar

@@ -53,7 +53,7 @@ def top_answer(view: View, truth: str, library: Library) -> tuple[str, float]:
 
 
 def evaluate(answers: list[Answer]) -> Evaluation:
-    from beliefscan.compute.recognition.scoring import reliability
+    from beliefscan.compute.recognition.reliability import reliability
 
     beliefs = np.array([answer.belief for answer in answers])
     right = np.array([answer.answer == answer.expected for answer in answers])

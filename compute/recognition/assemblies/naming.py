@@ -9,13 +9,13 @@ import numpy as np
 from beliefscan.compute.arrays import Flags, Floats, Ints
 from beliefscan.compute.fitting.fit import Fit
 from beliefscan.compute.fitting.solution import Solution
+from beliefscan.compute.models.library import Library
 from beliefscan.compute.parts.cloud import Cloud, Part, Shaped
 from beliefscan.compute.parts.split import split
-from beliefscan.compute.recognition.assemblies.catalogue import part_name
 from beliefscan.compute.recognition.assemblies.overlay import Overlay
+from beliefscan.compute.recognition.assemblies.part_index import part_name
 from beliefscan.compute.recognition.belief import most_that_a_view_proves, passing
-from beliefscan.compute.recognition.library import Library
-from beliefscan.compute.recognition.matches import Matches
+from beliefscan.compute.recognition.object_pose import Matches
 from beliefscan.compute.recognition.thesis import thesis_log_ratios, thesis_passing
 from beliefscan.compute.scans.sampling import MIN_POINTS
 from beliefscan.compute.scans.scan import Scan

@@ -18,10 +18,10 @@ from beliefscan.compute.fitting.layout import (
 from beliefscan.compute.fitting.problem import Problem
 from beliefscan.compute.fitting.solution import Solution
 from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.learning.parts import KnownPart
+from beliefscan.compute.matching.forms import symmetries
 from beliefscan.compute.parts.cloud import Cloud, hypothesis, unknowns_of
 from beliefscan.compute.parts.pieces import middle
-from beliefscan.compute.recognition.assemblies.known import KnownPart
-from beliefscan.compute.recognition.forms import symmetries
 from beliefscan.compute.scans.sampling import MIN_POINTS
 
 _CORE = 0.75  # gauge within which a ray cannot pass a part by

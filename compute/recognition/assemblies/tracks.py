@@ -9,8 +9,8 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.models.library import Library
 from beliefscan.compute.recognition.assemblies.naming import NamedPart
-from beliefscan.compute.recognition.library import Library
 
 _SAME_SIZE = math.log(1.5)
 _SAME_PLACE = 0.8  # of the larger middle half-size

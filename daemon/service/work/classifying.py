@@ -27,7 +27,7 @@ class Classifiers:
     def classify(self, command: Classify) -> Classification:
         seen = _submitted(command)
         self._context.refresh_library()
-        if command.name not in self._context.library.places:
+        if command.name not in self._context.library.indices:
             raise InputError(f"The library has no object {command.name!r}. See `list_objects`.")
         classifier = self._classifier_of(self._context.library[command.name])
         found, classes = classifier.classify(seen), classifier.classes

@@ -3,12 +3,12 @@
 import numpy as np
 
 from beliefscan.compute.geometry.pose import Pose, spread_directions, unit
+from beliefscan.compute.geometry.surfels import mesh_surfels
+from beliefscan.compute.matching.fine_icp import ROBUST
 from beliefscan.compute.planning.contrast import Posed, differences, misfits
 from beliefscan.compute.planning.exposure import exposure
 from beliefscan.compute.planning.shapes import OUTLINE_GRIP, PATCHES, nearest_sights, shape_of
 from beliefscan.compute.simulation import cast
-from beliefscan.compute.surfaces.fine import ROBUST
-from beliefscan.compute.surfaces.surfels import mesh_surfels
 from benchmarks.blocks import fork
 
 

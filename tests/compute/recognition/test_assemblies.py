@@ -16,7 +16,7 @@ from beliefscan.compute.recognition import (
     observe,
 )
 from beliefscan.compute.recognition.assemblies.naming import Inspection
-from beliefscan.compute.recognition.matches import Matches
+from beliefscan.compute.recognition.object_pose import Matches
 from beliefscan.compute.simulation import DEMO_OBJECTS, Group, scan_view
 from benchmarks.toys import MUDDLED, STRANGERS, USUAL, Toy
 

@@ -8,7 +8,7 @@ from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.pose import Pose, random_rotation
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.recognition import Library, learn_object, observe
-from beliefscan.compute.recognition.scoring import reliability
+from beliefscan.compute.recognition.reliability import reliability
 from beliefscan.compute.simulation import DEMO_OBJECTS, Group, scan_view
 from benchmarks.shapes import twins
 from benchmarks.trials import learn_from_views, unposed_view

@@ -4,11 +4,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from beliefscan.compute.geometry.pose import Pose, rotation_about
+from beliefscan.compute.matching.search import BY_VIEWS, distinct, search
+from beliefscan.compute.matching.steps import pose_numbers
+from beliefscan.compute.scans.free_space import KNOWN, NEAR_V, PIXEL, SHAPE, map_free_space
+from beliefscan.compute.scans.prepared import prepare
 from beliefscan.compute.simulation import scan_view
-from beliefscan.compute.surfaces.empty_space import KNOWN, NEAR_V, PIXEL, SHAPE, map_empty_space
-from beliefscan.compute.surfaces.search import BY_VIEWS, distinct, search
-from beliefscan.compute.surfaces.sight import look_at
-from beliefscan.compute.surfaces.steps import pose_numbers
 from beliefscan.compute.surfaces.verification import as_pose, fit_sheet
 
 BRICK = 2
@@ -23,7 +23,7 @@ def height_above_brick(points):
 def corner_view(meshes, rng, noise):
     turn = rotation_about(np.array([1.0, -1, 0.2]), 50)
     scan = scan_view(meshes["brick"], rng, noise=noise, rotation=turn)
-    sight = look_at(scan)
+    sight = prepare(scan)
     return sight, scan.to_table @ sight.frame
 
 
@@ -47,7 +47,7 @@ def test_search_and_polish_draw_a_rough_guess_onto_the_surface(meshes, index, rn
 
 def test_each_pixel_holds_its_nearest_hit(rng):
     hits = np.column_stack([rng.uniform(-20, 20, (60, 2)), np.zeros(60)])
-    space = map_empty_space(hits, None, None, 0.0, 1.0)
+    space = map_free_space(hits, None, None, 0.0, 1.0)
     shape, pixel = space.gauges[SHAPE : SHAPE + 2].astype(int), space.gauges[PIXEL]
     centers = space.gauges[:2] + pixel * (np.indices(shape).reshape(2, -1).T + 0.5)
     held = np.linalg.norm(space.pixels.reshape(-1, 4)[:, : NEAR_V + 1] - centers, axis=1)
@@ -59,7 +59,7 @@ def test_only_clear_rays_show_empty_space():
     grid = np.column_stack([np.indices((30, 30)).reshape(2, -1).T - 14.5, np.zeros(900)])
     is_hit = np.abs(grid).max(axis=1) < 8
     all_round, one_side, none = (
-        map_empty_space(grid[is_hit], grid[~is_hit & chosen], None, 0.0, 1.0)
+        map_free_space(grid[is_hit], grid[~is_hit & chosen], None, 0.0, 1.0)
         for chosen in (True, grid[:, 0] > 8, False)
     )
     assert all_round.enclosure > 0.95

@@ -13,10 +13,10 @@ from beliefscan.compute.fitting.layout import NOISE_FLOOR, PRIOR_MEAN, SIZE, TAP
 from beliefscan.compute.fitting.problem import Problem
 from beliefscan.compute.fitting.solution import Solution
 from beliefscan.compute.geometry.pose import Pose
-from beliefscan.compute.recognition.forms import all_forms, describe, units_of
-from beliefscan.compute.recognition.matches import Matches, ObjectPose, about_another_origin
-from beliefscan.compute.recognition.primitive import Primitive
-from beliefscan.compute.recognition.refit import Refits, refit, weigh
+from beliefscan.compute.matching.forms import all_forms, describe, units_of
+from beliefscan.compute.matching.refit import Refits, refit, weigh
+from beliefscan.compute.models.primitive import Primitive
+from beliefscan.compute.recognition.object_pose import Matches, ObjectPose, about_another_origin
 from beliefscan.compute.simd.gaussians import log_densities, whiten
 
 _FORMS: Stage = (1, 96, 16, 4, 1, 0.2, 0.2)

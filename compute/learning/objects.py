@@ -13,9 +13,9 @@ from beliefscan.compute.fitting.solution import Solution
 from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.geometry.neighbours import nearest, spacing, tree_of
 from beliefscan.compute.geometry.pose import Pose, frame_along, spread_directions
-from beliefscan.compute.recognition.assemblies.known import learn_parts
-from beliefscan.compute.recognition.library import UNKNOWN, KnownObject
-from beliefscan.compute.recognition.training import train_primitive
+from beliefscan.compute.learning.parts import learn_parts
+from beliefscan.compute.learning.primitives import train_primitive
+from beliefscan.compute.models.library import UNKNOWN, KnownObject
 from beliefscan.compute.scans.registration import align
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.simulation import scan_view

@@ -10,9 +10,9 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.scans.free_space import SLACK, look_up
 from beliefscan.compute.simd.jit import helper, inlined
 from beliefscan.compute.simd.lanes import Lanes, Rows, maximum, splat, sqrt
-from beliefscan.compute.surfaces.empty_space import SLACK, look_up
 
 POSE = 12
 SUMS = 27  # the lower triangle of the normal matrix by rows, then the gradient

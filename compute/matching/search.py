@@ -7,13 +7,13 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.geometry.pose import frame_along, rotation_about, unit
+from beliefscan.compute.matching.coarse_icp import settle
+from beliefscan.compute.models.surface import Sheet, from_rows
+from beliefscan.compute.models.views import Views
+from beliefscan.compute.scans.prepared import PreparedScan
+from beliefscan.compute.scans.statistics import WOBBLE, evenly
 from beliefscan.compute.simd.jit import kernel
 from beliefscan.compute.simd.lanes import WIDTH
-from beliefscan.compute.surfaces.coarse import settle
-from beliefscan.compute.surfaces.sheet import Sheet, from_rows
-from beliefscan.compute.surfaces.sight import Sight
-from beliefscan.compute.surfaces.statistics import WOBBLE, evenly
-from beliefscan.compute.surfaces.views import Views
 
 ROLLS = np.array([rotation_about(np.eye(3)[2], 360 * k / WIDTH) for k in range(WIDTH)], np.float32)
 _ROLLS_EITHER_SIDE_UP = np.concatenate([ROLLS, ROLLS * np.array([1, -1, -1], np.float32)])
@@ -61,7 +61,7 @@ class Found:
     costs: Floats
 
 
-def guesses_by_views(sight: Sight, views: Views, count: int) -> Floats:
+def guesses_by_views(sight: PreparedScan, views: Views, count: int) -> Floats:
     """(H, 12) poses: the `count` most alike views, each at every roll. Needs a whole view."""
     unlike = (((views.statistics - sight.statistics) / WOBBLE) ** 2).sum(axis=1)
     frames = (views.frames if sight.has_rays else views.rayless_frames)[unlike.argsort()[:count]]
@@ -71,7 +71,7 @@ def guesses_by_views(sight: Sight, views: Views, count: int) -> Floats:
     return poses.reshape(-1, 12)
 
 
-def anchors_of(sight: Sight) -> tuple[Floats, Floats]:
+def anchors_of(sight: PreparedScan) -> tuple[Floats, Floats]:
     """(A, 3, 3) turns and (A, 3) shifts that lay flat spots of a sight on z = 0, at every roll."""
     points = evenly(sight.hits, 400)[:, :3]
     spots = evenly(points, 24)
@@ -107,7 +107,7 @@ def guesses_by_anchors(anchors: tuple[Floats, Floats], sheet: Sheet) -> Floats:
 
 
 def search(
-    sight: Sight,
+    sight: PreparedScan,
     sheets: Sequence[Sheet],
     guesses: Iterable[Floats],
     rounds: Sequence[Round],

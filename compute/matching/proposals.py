@@ -6,12 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from beliefscan.compute.arrays import Floats, Ints
-from beliefscan.compute.scans.scan import Scan
-from beliefscan.compute.simd.gaussians import log_densities
-from beliefscan.compute.surfaces.evidence import log_ratios
-from beliefscan.compute.surfaces.model import SurfaceModel
-from beliefscan.compute.surfaces.pose import SurfacePose, locate
-from beliefscan.compute.surfaces.search import (
+from beliefscan.compute.matching.search import (
     BY_ALL_VIEWS,
     BY_ANCHORS,
     BY_VIEWS,
@@ -22,7 +17,12 @@ from beliefscan.compute.surfaces.search import (
     guesses_by_views,
     search,
 )
-from beliefscan.compute.surfaces.sight import Sight, look_at
+from beliefscan.compute.models.shape import SurfaceModel
+from beliefscan.compute.scans.prepared import PreparedScan, prepare
+from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.simd.gaussians import log_densities
+from beliefscan.compute.surfaces.evidence import log_ratios
+from beliefscan.compute.surfaces.pose import SurfacePose, locate
 from beliefscan.compute.surfaces.verification import Fitted, verify
 
 _SHORTLIST = 20
@@ -90,7 +90,7 @@ def match_surfaces(
     if not index.models:
         return SurfaceMatches(np.empty(0), {})
     priors = np.zeros(len(index.models)) if log_priors is None else log_priors
-    inquiry = Inquiry(look_at(scan), index, priors[index.owners], rival, thorough)
+    inquiry = Inquiry(prepare(scan), index, priors[index.owners], rival, thorough)
     ratios = inquiry.sheet_ratios()
     poses = {}
     for fit in sorted(inquiry.fitted.values(), key=lambda fit: -ratios[fit.sheet]):
@@ -111,7 +111,7 @@ class Inquiry:
 
     def __init__(
         self,
-        sight: Sight,
+        sight: PreparedScan,
         index: SurfaceIndex,
         log_priors: Floats,
         rival: float = -np.inf,

@@ -9,10 +9,10 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.fitting.fit import Fit, as_fit
+from beliefscan.compute.learning.parts import KnownPart, description_of
+from beliefscan.compute.matching.superellipsoids import PrimitiveIndex, match_primitives
+from beliefscan.compute.models.primitive import Primitive
 from beliefscan.compute.parts.cloud import Shaped
-from beliefscan.compute.recognition.assemblies.known import KnownPart, description_of
-from beliefscan.compute.recognition.primitive import Primitive
-from beliefscan.compute.recognition.primitives import PrimitiveIndex, match_primitives
 from beliefscan.compute.simd.gaussians import log_densities, whiten
 
 _FREE_LOG_DENSITY = -11.0  # of a description with its taper, among all of its rough size

@@ -9,7 +9,7 @@ from beliefscan.compute.arrays import Floats
 from beliefscan.compute.simd.jit import inlined, kernel
 from beliefscan.compute.simd.lanes import Lanes, Rows, clip, floor, gather, maximum, sqrt
 
-# Entries of `EmptySpace.gauges`.
+# Entries of `FreeSpace.gauges`.
 CORNER = 0  # two entries
 SHAPE = 2  # two entries
 PIXEL = 4
@@ -29,7 +29,7 @@ _WIDEST_GAP = 3.0  # pitches; a wider one is a hole or a bay
 
 
 @dataclass(frozen=True, eq=False)
-class EmptySpace:
+class FreeSpace:
     """A flat float32 (U, V, 4) image over lateral positions: where rays cross z = 0.
 
     A surface may reach `slack` mm beyond the nearest hit without any ray meeting it. `enclosure`
@@ -45,14 +45,14 @@ class EmptySpace:
         return float(self.gauges[SLACK])
 
 
-NOTHING_KNOWN = EmptySpace(
+NOTHING_KNOWN = FreeSpace(
     np.array([0, 0, 0, -_FAR], np.float32), np.array([0, 0, 1, 1, 1, 0, 1], np.float32), 0.0
 )
 
 
-def map_empty_space(
+def map_free_space(
     hits: Floats, clear: Floats | None, invalid: Floats | None, convergence: float, pitch: float
-) -> EmptySpace:
+) -> FreeSpace:
     """From (N, 3) hits and ray ends, in a frame whose rays run along +z about `pitch` apart."""
     marks = _lateral(hits, convergence)
     low, high = marks[:2].min(axis=1), marks[:2].max(axis=1)
@@ -79,11 +79,11 @@ def map_empty_space(
     is_beyond = distances > (slack + pixel) ** 2
     image[is_beyond, DEPTH] = -_FAR
     if clear is None and invalid is None:
-        return EmptySpace(image.ravel(), gauges, 1.0)
+        return FreeSpace(image.ravel(), gauges, 1.0)
     from_hits = _nearest_marks(marks[:, : len(hits)].copy(), gauges)[0][..., KNOWN]
     rim = (from_hits > (slack + pixel) ** 2) & (from_hits < (slack + 2 * pixel) ** 2)
     known = image[rim & is_beyond, KNOWN].sum() / max(rim.sum(), 1)
-    return EmptySpace(image.ravel(), gauges, float(known))
+    return FreeSpace(image.ravel(), gauges, float(known))
 
 
 @inlined

@@ -6,8 +6,8 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.geometry.neighbours import closest, nearest, tree_of
+from beliefscan.compute.geometry.surfels import Surfels
 from beliefscan.compute.simd.lanes import WIDTH
-from beliefscan.compute.surfaces.surfels import Surfels
 
 LANDMARKS = 256
 ADJACENT_LEAVES = 8

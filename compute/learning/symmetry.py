@@ -5,12 +5,12 @@ import numpy as np
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.geometry.pose import Pose, frame_along, rotation_about, spread_directions
+from beliefscan.compute.matching.search import ROLLS, Round, distinct, search
+from beliefscan.compute.matching.steps import pose_numbers
+from beliefscan.compute.models.surface import Sheet
+from beliefscan.compute.scans.free_space import NOTHING_KNOWN
+from beliefscan.compute.scans.prepared import PreparedScan
 from beliefscan.compute.simd.lanes import WIDTH
-from beliefscan.compute.surfaces.empty_space import NOTHING_KNOWN
-from beliefscan.compute.surfaces.search import ROLLS, Round, distinct, search
-from beliefscan.compute.surfaces.sheet import Sheet
-from beliefscan.compute.surfaces.sight import Sight
-from beliefscan.compute.surfaces.steps import pose_numbers
 from beliefscan.compute.surfaces.verification import as_pose, fit_sheet
 
 _PROBES = 64 * WIDTH
@@ -65,7 +65,7 @@ def find_symmetries(sheet: Sheet, leeway: float) -> tuple[Floats, Floats, Floats
     return _fixed_point(spins + turns, center), rotations, axes
 
 
-def self_fits(sheet: Sheet, sight: Sight) -> list[Pose]:
+def self_fits(sheet: Sheet, sight: PreparedScan) -> list[Pose]:
     """Distinct poses in which a sight of the whole sheet lies close to it."""
     turns = np.array([frame_along(way) @ ROLLS for way in spread_directions(96)]).reshape(-1, 9)
     shifts = np.tile(sight.frame.translation, (len(turns), 1))
@@ -76,10 +76,10 @@ def self_fits(sheet: Sheet, sight: Sight) -> list[Pose]:
     return [as_pose(numbers) for numbers in poses[distinct(poses, sight.radius, 0.15)]]
 
 
-def _own_sight(points: Floats, center: Floats) -> Sight:
+def _own_sight(points: Floats, center: Floats) -> PreparedScan:
     hits = np.hstack([points - center, np.zeros_like(points)]).astype(np.float32)
     radius = float(np.linalg.norm(hits, axis=1).mean())
-    return Sight(
+    return PreparedScan(
         frame=Pose(translation=center),
         hits=hits,
         probes=hits[:, :3],

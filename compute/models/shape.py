@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.pose import Pose
-from beliefscan.compute.surfaces.sheet import Sheet
-from beliefscan.compute.surfaces.surfels import Surfels
-from beliefscan.compute.surfaces.views import Views
+from beliefscan.compute.geometry.surfels import Surfels
+from beliefscan.compute.models.surface import Sheet
+from beliefscan.compute.models.views import Views
 
 DEFAULT_TOLERANCE = 0.2  # mm
 

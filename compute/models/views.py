@@ -6,13 +6,13 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.pose import Pose, frame_along, spread_directions
+from beliefscan.compute.geometry.surfels import Surfels
+from beliefscan.compute.matching.steps import pose_numbers
 from beliefscan.compute.scans.own_frame import PRINCIPAL
 from beliefscan.compute.scans.sampling import MIN_POINTS, sample_scan
 from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.scans.statistics import WOBBLE, describe
 from beliefscan.compute.simd.gaussians import whiten
-from beliefscan.compute.surfaces.statistics import WOBBLE, describe
-from beliefscan.compute.surfaces.steps import pose_numbers
-from beliefscan.compute.surfaces.surfels import Surfels
 
 _DIRECTIONS = 384
 _PIXEL = 1.4  # spacings, so that the far side does not show through

@@ -15,14 +15,14 @@ from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
-from beliefscan.compute.recognition.assemblies.catalogue import Catalogue
-from beliefscan.compute.recognition.assemblies.known import (
+from beliefscan.compute.learning.parts import (
     KnownPart,
     parts_from_arrays,
     parts_to_arrays,
 )
-from beliefscan.compute.recognition.primitive import Primitive
-from beliefscan.compute.recognition.primitives import PrimitiveIndex
+from beliefscan.compute.matching.superellipsoids import PrimitiveIndex
+from beliefscan.compute.models.primitive import Primitive
+from beliefscan.compute.recognition.assemblies.part_index import Catalogue
 from beliefscan.compute.surfaces import SurfaceIndex, SurfaceModel
 from beliefscan.compute.viewclasses import ViewClasses
 
@@ -100,8 +100,8 @@ class Library:
     def __init__(self, objects: Iterable[KnownObject] = ()) -> None:
         self.objects = tuple(objects)
         self.names = tuple(known.name for known in self.objects)
-        self.places = {name: at for at, name in enumerate(self.names)}
-        if len(self.places) < len(self.names):
+        self.indices = {name: at for at, name in enumerate(self.names)}
+        if len(self.indices) < len(self.names):
             raise InputError("Two objects have the same name. Rename one.")
         self.labels: dict[str, list[int]] = {}
         for at, known in enumerate(self.objects):
@@ -112,7 +112,7 @@ class Library:
         return len(self.objects)
 
     def __getitem__(self, name: str) -> KnownObject:
-        return self.objects[self.places[name]]
+        return self.objects[self.indices[name]]
 
     @cached_property
     def primitives(self) -> PrimitiveIndex:
@@ -147,7 +147,7 @@ class Library:
             raise InputError(f"The prior of `unknown` must lie between 0 and 1, not at {unknown}.")
         shares = np.full(len(self), math.nan)
         for name, share in given.items():
-            members = [self.places[name]] if name in self.places else self.labels.get(name)
+            members = [self.indices[name]] if name in self.indices else self.labels.get(name)
             if not members:
                 raise InputError(f"A prior names {name!r}, which is no object or label here.")
             if not 0 <= share < math.inf:

@@ -26,7 +26,7 @@ from beliefscan.compute.fitting.layout import (
 from beliefscan.compute.fitting.problem import Minima, Problem, best_of
 from beliefscan.compute.fitting.search import PLAY_OFF
 from beliefscan.compute.fitting.uncertainty import invert_all
-from beliefscan.compute.recognition.forms import units_of
+from beliefscan.compute.matching.forms import units_of
 from beliefscan.compute.simd.jit import kernel
 
 _SETTLE: Stage = (1, 64, 16, 6, 1, 0.1, 0.3)

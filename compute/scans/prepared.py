@@ -6,13 +6,13 @@ import numpy as np
 
 from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.models.surface import leaves_of
+from beliefscan.compute.scans.free_space import NOTHING_KNOWN, FreeSpace, map_free_space
 from beliefscan.compute.scans.own_frame import GAUGES, SPREAD
 from beliefscan.compute.scans.sampling import MIN_POINTS, Sample, sample_scan
 from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.scans.statistics import describe, evenly
 from beliefscan.compute.simd.lanes import WIDTH
-from beliefscan.compute.surfaces.empty_space import NOTHING_KNOWN, EmptySpace, map_empty_space
-from beliefscan.compute.surfaces.sheet import leaves_of
-from beliefscan.compute.surfaces.statistics import describe, evenly
 
 _MOST_MARKS = 20_000
 _STRAY_STEP = 4.0  # times the usual step to a neighbour
@@ -23,7 +23,7 @@ _FEWEST_PROBES, _MOST_PROBES = 64, 256
 
 
 @dataclass(frozen=True, eq=False)
-class Sight:
+class PreparedScan:
     """Millimetres, centred on the hits, with the rays running along +z where they are known.
 
     Attributes:
@@ -44,7 +44,7 @@ class Sight:
     radius: float
     relief: float
     noise: float
-    space: EmptySpace
+    space: FreeSpace
     has_rays: bool
     has_outline: bool
     statistics: Floats
@@ -56,7 +56,7 @@ class Sight:
         return float(np.linalg.norm(self.probes - end, axis=1).max())
 
 
-def look_at(scan: Scan) -> Sight:
+def prepare(scan: Scan) -> PreparedScan:
     """Raises InputError as `sample_scan` does."""
     hits_only = replace(scan, clear=None, invalid=None)
     whole = sample = sample_scan(hits_only)
@@ -64,7 +64,7 @@ def look_at(scan: Scan) -> Sight:
         # Copies of a point would pass for a sensor with no noise.
         different = np.unique(scan.points, axis=0)
         if MIN_POINTS <= len(different) < len(scan.points):
-            return look_at(replace(scan, points=different))
+            return prepare(replace(scan, points=different))
     is_stray = _strays(whole.rays[:, :3])
     if is_stray.mean() > 0.01 and np.count_nonzero(~is_stray) >= MIN_POINTS:
         kept = whole.frame.apply(whole.rays[~is_stray, :3] * whole.scale)
@@ -75,7 +75,7 @@ def look_at(scan: Scan) -> Sight:
         hits = evenly(hits, min(len(hits), _MOST_RAYLESS) // WIDTH * WIDTH)
         hits = hits[np.concatenate(leaves_of(hits[:, :3], np.arange(len(hits))))]
     noise = _scatter(hits[:, :3].astype(float)) if scan.noise is None else scan.noise
-    return Sight(
+    return PreparedScan(
         frame=sample.frame,
         hits=hits,
         probes=_averaged(hits[:, :3], noise),
@@ -126,7 +126,7 @@ def _scatter(points: Floats) -> float:
     return float(np.sqrt(variances[len(variances) // 3] / lower_third_of_chi_squared))
 
 
-def _empty_space(scan: Scan, whole: Sample, sample: Sample) -> EmptySpace:
+def _empty_space(scan: Scan, whole: Sample, sample: Sample) -> FreeSpace:
     """Strays keep their say here: their rays were not clear."""
     to_own = sample.frame.inverse()
     marked = evenly(whole.order, _MOST_MARKS)
@@ -134,4 +134,4 @@ def _empty_space(scan: Scan, whole: Sample, sample: Sample) -> EmptySpace:
     clear, invalid = (None if e is None else to_own.apply(e) for e in (scan.clear, scan.invalid))
     pitch = whole.summary[GAUGES, 2] * whole.scale * np.sqrt(len(scan.points) / len(marked))
     convergence = sample.summary[GAUGES, 1] / sample.scale
-    return map_empty_space(to_own.apply(hits), clear, invalid, convergence, pitch)
+    return map_free_space(to_own.apply(hits), clear, invalid, convergence, pitch)

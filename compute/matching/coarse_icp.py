@@ -1,6 +1,16 @@
 """Draws many guessed poses toward a sheet at once: one pose in each lane, one gather a point."""
 
 from beliefscan.compute.arrays import Floats
+from beliefscan.compute.matching.steps import (
+    POSE,
+    SUMS,
+    Vector,
+    add_residual,
+    overhang,
+    take_step,
+    turned,
+)
+from beliefscan.compute.models.surface import CELL, CORNER, OFFSET_STEPS, SHAPE
 from beliefscan.compute.simd.jit import inlined, kernel
 from beliefscan.compute.simd.lanes import (
     WIDTH,
@@ -13,16 +23,6 @@ from beliefscan.compute.simd.lanes import (
     scratch,
     signed_byte,
     splat,
-)
-from beliefscan.compute.surfaces.sheet import CELL, CORNER, OFFSET_STEPS, SHAPE
-from beliefscan.compute.surfaces.steps import (
-    POSE,
-    SUMS,
-    Vector,
-    add_residual,
-    overhang,
-    take_step,
-    turned,
 )
 
 _DAMPING = 0.05

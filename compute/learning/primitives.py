@@ -8,9 +8,9 @@ import numpy as np
 from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.fitting.fit import as_fit
 from beliefscan.compute.fitting.solution import Solution
-from beliefscan.compute.recognition.forms import all_forms, symmetries
-from beliefscan.compute.recognition.primitive import Primitive, tolerance_spread
-from beliefscan.compute.recognition.refit import refit
+from beliefscan.compute.matching.forms import all_forms, symmetries
+from beliefscan.compute.matching.refit import refit
+from beliefscan.compute.models.primitive import Primitive, tolerance_spread
 
 _REFERENCES = 4
 _JUDGES = 8

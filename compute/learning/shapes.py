@@ -10,19 +10,19 @@ from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.geometry.neighbours import closest, tree_of
 from beliefscan.compute.geometry.pose import Pose, spread_directions, unit
+from beliefscan.compute.geometry.surfels import Surfels, fused_surfels, mesh_surfels, raw_surfels
+from beliefscan.compute.learning.symmetry import find_symmetries
+from beliefscan.compute.matching.proposals import Inquiry, SurfaceIndex
+from beliefscan.compute.matching.steps import pose_numbers
+from beliefscan.compute.models.shape import DEFAULT_TOLERANCE, SurfaceModel
+from beliefscan.compute.models.surface import Sheet, build_sheet
+from beliefscan.compute.models.views import Views, render_views
+from beliefscan.compute.scans.prepared import PreparedScan, prepare
 from beliefscan.compute.scans.registration import align
 from beliefscan.compute.scans.sampling import MIN_POINTS
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.compute.surfaces.matching import Inquiry, SurfaceIndex
-from beliefscan.compute.surfaces.model import DEFAULT_TOLERANCE, SurfaceModel
-from beliefscan.compute.surfaces.sheet import Sheet, build_sheet
-from beliefscan.compute.surfaces.sight import Sight, look_at
-from beliefscan.compute.surfaces.statistics import evenly
-from beliefscan.compute.surfaces.steps import pose_numbers
-from beliefscan.compute.surfaces.surfels import Surfels, fused_surfels, mesh_surfels, raw_surfels
-from beliefscan.compute.surfaces.symmetry import find_symmetries
+from beliefscan.compute.scans.statistics import evenly
 from beliefscan.compute.surfaces.verification import Fitted, as_pose, fit_sheet, misfits
-from beliefscan.compute.surfaces.views import Views, render_views
 
 _MESH_INTRUSION, _SCAN_INTRUSION = 0.001, 0.003
 _SMOOTHED_NOISE = 0.3  # the share of the scans' noise that stays in a sheet
@@ -35,7 +35,7 @@ _UNTRIED_INTRUSION = 0.01
 # Per pass, the log ratio that a placement needs, and its lead in loss over its next best pose.
 _REGISTERING = ((6.0, 0.1), (6.0, 0.1), (3.0, 0.05), (0.0, 0.0), (-np.inf, 0.0))
 
-Trial = tuple[Sight, Fitted]
+Trial = tuple[PreparedScan, Fitted]
 
 
 def learn_surface(
@@ -71,7 +71,7 @@ def _in_one_frame(placement: Sequence[Scan]) -> list[Scan]:
 def _learn_from_scans(placements: list[list[Scan]], tolerance: float) -> SurfaceModel:
     raw = [[raw_surfels(scan) for scan in scans] for scans in placements]
     surfaces = [fused_surfels(views) for views in raw]
-    noise = float(np.median([look_at(scans[0]).noise for scans in placements]))
+    noise = float(np.median([prepare(scans[0]).noise for scans in placements]))
     least_misfit = _SMOOTHED_NOISE * noise + _SURFEL_ERROR * surfaces[0].spacing
     model = SurfaceModel(
         sheets=tuple(build_sheet(surfels) for surfels in surfaces),
@@ -133,14 +133,14 @@ def _held_out(model: SurfaceModel, placements: list[list[Scan]]) -> Iterator[Tri
     for chosen in evenly(np.arange(len(scans)), _HELD_OUT) if placements[1:] else ():
         placement, scan = scans[chosen]
         others = [at for at in range(len(placements)) if at != placement]
-        inquiry = _inquire(model, others, look_at(scan))
+        inquiry = _inquire(model, others, prepare(scan))
         yield inquiry.sight, inquiry.best
 
 
-def _overlaps(scans: list[Scan], raw: list[Surfels]) -> Iterator[tuple[Sight, Sheet]]:
+def _overlaps(scans: list[Scan], raw: list[Surfels]) -> Iterator[tuple[PreparedScan, Sheet]]:
     """Some views of one placement, cut to what the others show, each with a sheet of the others."""
     for at in evenly(np.arange(len(scans)), _HELD_OUT // 2).tolist() if scans[1:] else ():
-        others, sight = fused_surfels(raw[:at] + raw[at + 1 :]), look_at(scans[at])
+        others, sight = fused_surfels(raw[:at] + raw[at + 1 :]), prepare(scans[at])
         points, rays = sight.frame.apply(sight.hits[:, :3]), sight.frame.rotate(sight.hits[:, 3:])
         distances, near = closest(tree_of(others.points), points)
         heights = np.vecdot(points - others.points[near], others.normals[near])
@@ -150,7 +150,7 @@ def _overlaps(scans: list[Scan], raw: list[Surfels]) -> Iterator[tuple[Sight, Sh
             yield replace(sight, hits=sight.hits[shared]), build_sheet(others)
 
 
-def _inquire(model: SurfaceModel, sheets: list[int], sight: Sight) -> Inquiry:
+def _inquire(model: SurfaceModel, sheets: list[int], sight: PreparedScan) -> Inquiry:
     """Its sheet numbers count among those chosen."""
     chosen = replace(
         model,
@@ -166,7 +166,7 @@ def _registered(model: SurfaceModel, placements: list[list[Scan]]) -> Floats:
     Placements that fit well and in one way only go first, so that the doubtful have more to go by.
     """
     sights = [
-        look_at(Scan(np.concatenate([scan.points for scan in scans])) if scans[1:] else scans[0])
+        prepare(Scan(np.concatenate([scan.points for scan in scans])) if scans[1:] else scans[0])
         for scans in placements
     ]
     poses = {0: Pose()}

@@ -12,14 +12,14 @@ from beliefscan.compute.fitting.fit import Fit, solve
 from beliefscan.compute.geometry.neighbours import closest, sample, tree_of
 from beliefscan.compute.geometry.pose import spread_directions
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
+from beliefscan.compute.geometry.surfels import Surfels
+from beliefscan.compute.learning.primitives import train_primitive
+from beliefscan.compute.models.primitive import Primitive, tolerance_spread
 from beliefscan.compute.parts.cloud import Cloud
 from beliefscan.compute.parts.split import split
-from beliefscan.compute.recognition.primitive import Primitive, tolerance_spread
-from beliefscan.compute.recognition.training import train_primitive
 from beliefscan.compute.scans.sampling import sample_scan
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.surfaces import SurfaceModel
-from beliefscan.compute.surfaces.surfels import Surfels
 
 _DESCRIPTION = [0, 1, 2, 3, 4, 11, 12]  # size, shape and taper in a tapered fit's covariance
 

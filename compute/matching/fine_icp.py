@@ -1,6 +1,18 @@
 """Fits one pose to a sheet's surfels as exactly as they allow, and measures what is left over."""
 
 from beliefscan.compute.arrays import Floats, Ints
+from beliefscan.compute.matching.steps import (
+    POSE,
+    SUMS,
+    Vector,
+    add_residual,
+    overhang,
+    take_step,
+    turned,
+    turned_back,
+)
+from beliefscan.compute.models.surface import ADJACENT_LEAVES, DISC_RADIUS, LANDMARKS, SPACING
+from beliefscan.compute.scans.free_space import DEPTH, SLACK, look_up
 from beliefscan.compute.simd.jit import helper, inlined, kernel
 from beliefscan.compute.simd.lanes import (
     WIDTH,
@@ -19,18 +31,6 @@ from beliefscan.compute.simd.lanes import (
     sqrt,
     total,
     where,
-)
-from beliefscan.compute.surfaces.empty_space import DEPTH, SLACK, look_up
-from beliefscan.compute.surfaces.sheet import ADJACENT_LEAVES, DISC_RADIUS, LANDMARKS, SPACING
-from beliefscan.compute.surfaces.steps import (
-    POSE,
-    SUMS,
-    Vector,
-    add_residual,
-    overhang,
-    take_step,
-    turned,
-    turned_back,
 )
 
 # Entries of `polish`'s settings.

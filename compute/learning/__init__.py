@@ -1,0 +1,1 @@
+"""From a mesh or scans to a library entry."""

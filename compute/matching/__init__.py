@@ -1,0 +1,1 @@
+"""Shortlists and pose searches. They return poses, never beliefs."""

@@ -1,0 +1,1 @@
+"""What the library holds of each object, and its arrays on disk."""
