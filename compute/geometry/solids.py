@@ -11,7 +11,8 @@ import numpy as np
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.geometry.pose import Pose
-from beliefscan.compute.geometry.raycast import box_tree, cast_superellipsoid, cast_triangles
+from beliefscan.compute.geometry.bvh import build_bvh, first_hits
+from beliefscan.compute.geometry.raycast import cast_superellipsoid
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 
 _TAPERED_RINGS = 96
@@ -34,7 +35,7 @@ class Group:
 
 Solid = Superellipsoid | Mesh | Placed | Group
 
-_trees: WeakKeyDictionary[Solid, tuple[Floats, Floats]] = WeakKeyDictionary()
+_trees: WeakKeyDictionary[Solid, _Triangles] = WeakKeyDictionary()
 
 
 def as_mesh(solid: Solid) -> Mesh:
@@ -76,18 +77,38 @@ def _cast(solid: Solid, origins: Floats, directions: Floats) -> tuple[Floats, Fl
                 ranges[nearer], normals[nearer] = reach[nearer], found[nearer]
         case Superellipsoid() if not solid.taper.any():
             back = solid.pose.inverse()
-            box = np.array([[-solid.size, solid.size]], dtype=float)
             rays = _plain(back.apply(origins)), _plain(back.rotate(directions))
-            cast_superellipsoid(box, _plain(solid.shape), *rays, ranges, normals)
+            cast_superellipsoid(_plain(solid.size), _plain(solid.shape), *rays, ranges, normals)
             return ranges, solid.pose.rotate(normals)
         case _:
             if solid not in _trees:
                 mesh = solid if isinstance(solid, Mesh) else solid.mesh(_TAPERED_RINGS)
-                _trees[solid] = box_tree(mesh.triangles)
-            boxes, triangles = _trees[solid]
-            rays, pending = (_plain(origins), _plain(directions)), np.empty(64, np.int64)
-            cast_triangles(boxes, triangles.reshape(-1, 3), *rays, ranges, normals, pending)
+                _trees[solid] = _Triangles(mesh.triangles)
+            return _trees[solid].cast(origins, directions)
     return ranges, normals
+
+
+class _Triangles:
+    """The tree, which is float32, only finds the triangle. The range comes from its exact plane."""
+
+    def __init__(self, corners: Floats) -> None:
+        self._center = (corners.min(axis=(0, 1)) + corners.max(axis=(0, 1))) / 2
+        corners = corners - self._center
+        self._radius = 1.01 * float(np.linalg.norm(corners, axis=2).max())
+        self._tree, order = build_bvh(corners)
+        first, second, third = corners[order].transpose(1, 0, 2)
+        self._normals = np.cross(second - first, third - first)
+        self._heights = np.vecdot(self._normals, first)
+
+    def cast(self, origins: Floats, directions: Floats) -> tuple[Floats, Floats]:
+        origins = origins - self._center
+        approach = np.maximum(-np.vecdot(origins, directions) - self._radius, 0)
+        rough, numbers = first_hits(self._tree, origins + approach[:, None] * directions, directions)
+        ranges, normals = rough + approach, self._normals[numbers] * (numbers >= 0)[:, None]
+        slopes = np.vecdot(normals, directions)
+        is_steep = np.abs(slopes) > 1e-3 * np.linalg.norm(normals, axis=1)
+        heights = self._heights[numbers] - np.vecdot(normals, origins)
+        return np.divide(heights, slopes, out=ranges, where=is_steep), normals
 
 
 def _plain(array: Floats) -> Floats:

@@ -307,3 +307,11 @@ def signed_byte(builder: Code, value: Code, index: Code) -> Code:
     shifts = builder.fptosi(_broadcast(builder, builder.sitofp(shift, ir.FloatType())), _INTS)
     top = builder.shl(builder.bitcast(value, _INTS), shifts)
     return builder.sitofp(builder.ashr(top, _INTS(24)), _FLOATS)
+
+
+@_operation(_INDEX, _MASK)
+def first_lane(builder: Code, mask: Code) -> Code:
+    """The number of the first lane that is set, or WIDTH."""
+    bits = builder.bitcast(mask, ir.IntType(WIDTH))
+    zeros = _llvm(builder, f"cttz.i{WIDTH}", bits.type, bits, ir.IntType(1)(0))
+    return builder.zext(zeros, ir.IntType(_INDEX.bitwidth))
