@@ -6,24 +6,18 @@ import numpy as np
 
 from beliefscan.compute.fitting import fit_superellipsoid
 from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.parts import fit_parts
-from beliefscan.compute.planning.warming import warm_planning
+from beliefscan.compute.planning.exposure import exposure
 from beliefscan.compute.recognition import Library, learn_object, observe
 from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.scans.surfels import raw_surfels
 from beliefscan.compute.simulation import DEMO_OBJECTS, Group, scan_view
-from beliefscan.compute.surfaces.warming import warm_surfaces
 
 
 def warm_up(progress: Callable[[int, int], None] | None = None) -> None:
     """Compile the kernels or load them from the cache, calling `progress(done, total)`."""
-    steps: list[Callable[[], object]] = [
-        _view,
-        _fit,
-        _split,
-        _recognise,
-        warm_surfaces,
-        warm_planning,
-    ]
+    steps: list[Callable[[], object]] = [_view, _fit, _split, _recognise, _explore]
     for done, step in enumerate(steps, 1):
         step()
         if progress:
@@ -45,5 +39,12 @@ def _split() -> None:
 
 
 def _recognise() -> None:
-    scan = scan_view(DEMO_OBJECTS["block"], np.random.default_rng(0), pitch=4)
-    observe(scan, Library([learn_object("block", [scan])]))
+    """A block with a knob that was not taught goes through every search and every test."""
+    block, rng = DEMO_OBJECTS["block"], np.random.default_rng(0)
+    library = Library([learn_object("block", [scan_view(block, rng, pitch=3)])])
+    knob = Superellipsoid(np.full(3, 9.0), np.ones(2), center=np.array([0.0, 0, -26]))
+    observe(scan_view(Group([block, knob]), rng, rotation=np.eye(3), noise=0.1), library)
+
+
+def _explore() -> None:
+    exposure(raw_surfels(_view()), np.eye(3))

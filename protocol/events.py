@@ -67,6 +67,14 @@ class Symmetry(Struct, frozen=True):
     center: Vector = []  # through which all their axes pass
 
 
+class Rival(Struct, frozen=True):
+    """Another pose that the rays allow, though it is no symmetry."""
+
+    rotation: Matrix
+    translation: Vector
+    probability: float
+
+
 class ObjectPose(Struct, frozen=True):
     """How an object lies: from its own frame to the one named."""
 
@@ -75,6 +83,32 @@ class ObjectPose(Struct, frozen=True):
     translation: Vector
     covariance: Matrix  # translation, then rotation vector
     symmetry: Symmetry
+    rivals: list[Rival] = []  # likeliest first
+
+
+class Feature(Struct, frozen=True):
+    """A place where a variant is likely to differ, in the object's frame."""
+
+    kind: Literal["hole", "pocket", "boss", "face"]
+    center: Vector
+    width: float
+
+
+class Deviation(Struct, frozen=True):
+    """Where a thing differs from an object, in the object's frame."""
+
+    center: Vector
+    depth: float  # positive for excess material, negative for missing
+    area: float
+    detail: str = ""  # for people
+
+
+class Nearest(Struct, frozen=True):
+    """The object that comes closest to a thing which got no name."""
+
+    object: str
+    pose: ObjectPose | None
+    deviations: list[Deviation]  # worst first
 
 
 class Pick(Struct, frozen=True):
@@ -223,6 +257,10 @@ class Verdict(Event, frozen=True, kw_only=True, tag="verdict"):
     picks: list[Pick] = []  # least slant first
     doubtful_picks: list[str] = []  # left out, since the scans leave their place in doubt
     to_robot: Motion | None = None  # from the table's frame, if `pose` is in the robot's
+    checked: float | None = None  # the share of the named object's surface that rays tested
+    resolution: float | None = None  # the least change of an overall size that would have shown
+    unchecked: list[Feature] = []  # that no ray reached
+    nearest: Nearest | None = None  # if there is no name
 
 
 class Advice(Event, frozen=True, kw_only=True, tag="advice"):

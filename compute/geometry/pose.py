@@ -24,8 +24,22 @@ class Pose:
         """Turn (..., 3) directions."""
         return directions @ self.rotation.T
 
+    def move_plane(self, plane: Floats) -> Floats:
+        """Move a (4,) normal and height."""
+        normal = self.rotate(plane[:3])
+        return np.append(normal, plane[3] + normal @ self.translation)
+
     def inverse(self) -> Pose:
         return Pose(self.rotation.T, -self.translation @ self.rotation)
+
+    def packed(self) -> Floats:
+        """(12,) as kernels take it: the rotation by rows, then the translation."""
+        return np.concatenate([self.rotation.ravel(), self.translation])
+
+    @staticmethod
+    def unpack(numbers: Floats) -> Pose:
+        numbers = numbers.astype(float)
+        return Pose(numbers[:9].reshape(3, 3), numbers[9:])
 
     def __matmul__(self, first: Pose) -> Pose:
         return Pose(self.rotation @ first.rotation, self.apply(first.translation))
@@ -44,6 +58,14 @@ def rotation_about(axis: Floats, degrees: float) -> Floats:
     angle = np.radians(degrees)
     rotation: Floats = np.eye(3) + np.sin(angle) * cross + (1 - np.cos(angle)) * cross @ cross
     return rotation
+
+
+def rotation_vector(rotation: Floats) -> Floats:
+    """(3,) the axis of a rotation times its angle in radians."""
+    from scipy.spatial.transform import Rotation
+
+    vector: Floats = Rotation.from_matrix(rotation).as_rotvec()
+    return vector
 
 
 def frame_along(direction: Floats) -> Floats:

@@ -23,7 +23,12 @@ def _box_entry(size: Floats, origin: Vector, direction: Vector) -> float:
 
 @kernel
 def cast_superellipsoid(
-    size: Floats, shape: Floats, origins: Floats, directions: Floats, ranges: Floats, normals: Floats
+    size: Floats,
+    shape: Floats,
+    origins: Floats,
+    directions: Floats,
+    ranges: Floats,
+    normals: Floats,
 ) -> None:
     """Fill in ranges (preset to infinity) and unscaled normals, for an untapered shape at zero.
 

@@ -9,9 +9,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.bvh import build_bvh, first_hits
 from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.geometry.pose import Pose
-from beliefscan.compute.geometry.bvh import build_bvh, first_hits
 from beliefscan.compute.geometry.raycast import cast_superellipsoid
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 
@@ -103,7 +103,9 @@ class _Triangles:
     def cast(self, origins: Floats, directions: Floats) -> tuple[Floats, Floats]:
         origins = origins - self._center
         approach = np.maximum(-np.vecdot(origins, directions) - self._radius, 0)
-        rough, numbers = first_hits(self._tree, origins + approach[:, None] * directions, directions)
+        rough, numbers = first_hits(
+            self._tree, origins + approach[:, None] * directions, directions
+        )
         ranges, normals = rough + approach, self._normals[numbers] * (numbers >= 0)[:, None]
         slopes = np.vecdot(normals, directions)
         is_steep = np.abs(slopes) > 1e-3 * np.linalg.norm(normals, axis=1)

@@ -55,13 +55,11 @@ class Superellipsoid:
         return self._project(spread_directions(count))
 
     def mesh(self, rings: int = 48) -> Mesh:
-        """A closed mesh with outward faces. With `rings` a multiple of 4 it follows the edges."""
+        """A closed mesh with outward faces, finest where it bends. `rings` is an even number."""
         around = 2 * rings
-        longitude = np.linspace(0, 2 * np.pi, around, endpoint=False)
-        latitude = np.linspace(-np.pi / 2, np.pi / 2, rings + 1)[1:-1, None]
-        section = np.column_stack([np.cos(longitude), np.sin(longitude), np.zeros(around)])
-        section /= self._unit_gauge(section)[:, None]
-        grid = np.cos(latitude)[..., None] * section + np.sin(latitude)[..., None] * [0, 0, 1]
+        across, up = _superellipse(self.shape[0], rings)[1:rings].T[::-1, :, None]
+        section = np.pad(_superellipse(self.shape[1], rings), ((0, 0), (0, 1)))
+        grid = across[..., None] * section - up[..., None] * [0, 0, 1]
         vertices = self._project(np.vstack([grid.reshape(-1, 3), [0, 0, -1], [0, 0, 1]]))
         south, north = len(vertices) - 2, len(vertices) - 1
         here = np.arange(south).reshape(-1, around)
@@ -85,3 +83,24 @@ class Superellipsoid:
         scaled = directions / self._unit_gauge(directions)[:, None]
         scaled[:, :2] *= 1 + scaled[:, 2:] * self.taper
         return self.pose.apply(scaled * self.size)
+
+
+def _superellipse(exponent: float, half: int) -> Floats:
+    """(2 half, 2) points round a unit superellipse from +x, with about the same sag between all."""
+
+    def at(angles: Floats) -> Floats:
+        points = np.column_stack([np.cos(angles), np.sin(angles)])
+        logs = np.log(np.maximum(np.abs(points), 1e-12))
+        scaled: Floats = (
+            points / np.exp(exponent / 2 * np.logaddexp(*(2 / exponent * logs.T)))[:, None]
+        )
+        return scaled
+
+    angles = np.linspace(0, np.pi / 2, 1001)
+    steps = np.diff(at(angles), axis=0)
+    lengths = np.hypot(*steps.T)
+    turns = np.abs(np.gradient(np.unwrap(np.arctan2(steps[:, 1], steps[:, 0]))))
+    # A chord sags by its length times the angle that it spans.
+    shares = np.append(0, np.cumsum(np.sqrt(lengths * turns) + 0.1 * lengths))
+    quarter = np.interp(np.linspace(0, shares[-1], half // 2, endpoint=False), shares, angles)
+    return at((quarter + np.pi / 2 * np.arange(4)[:, None]).ravel())

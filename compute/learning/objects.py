@@ -1,5 +1,6 @@
 """Making a library entry from scans or a mesh."""
 
+import hashlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -14,12 +15,17 @@ from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.geometry.neighbours import nearest, spacing, tree_of
 from beliefscan.compute.geometry.pose import Pose, frame_along, spread_directions
 from beliefscan.compute.learning.parts import learn_parts
+from beliefscan.compute.learning.placements import registered
 from beliefscan.compute.learning.primitives import train_primitive
-from beliefscan.compute.models.library import UNKNOWN, KnownObject
+from beliefscan.compute.learning.shapes import shape_of_mesh, shape_of_placements
+from beliefscan.compute.models.library import DEFAULT_TOLERANCE, UNKNOWN, KnownObject
+from beliefscan.compute.models.primitive import Primitive, tolerance_spread
+from beliefscan.compute.models.shape import Shape
 from beliefscan.compute.scans.registration import align
+from beliefscan.compute.scans.sampling import MIN_POINTS
 from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.scans.surfels import mesh_surfels
 from beliefscan.compute.simulation import scan_view
-from beliefscan.compute.surfaces import DEFAULT_TOLERANCE, learn_surface
 from beliefscan.compute.viewclasses import view_classes
 
 LONGEST_NAME = 200
@@ -27,6 +33,9 @@ LONGEST_NAME = 200
 _EXACT = 0.04  # mm
 _SHARED_NOISE = 0.5  # of a sensor's noise; a larger residue is the object's own shape
 _CORNER = 0.025  # of the least half-size
+_FACETS = 0.04  # spacings, by which surfels miss a curved surface
+_RINGS = 40
+_EDGE_SHARE = 0.5  # of the distance that its edges move, by which a whole surface does
 _STRAY_PATCHES = 0.002
 _THINNEST = 0.05  # the residuals of a plate say little of its holes and its edge
 
@@ -47,38 +56,96 @@ def learn_object(
     The object's frame is that of the mesh, or else of the first placement's table or first scan.
     `progress(done, total)` is called between the steps, and may raise to give up.
     """
-    report = progress or (lambda done, total: None)
     check_name(name)
     if label is not None:
         check_name(label)
     tolerance = DEFAULT_TOLERANCE if tolerance is None else tolerance
     if not 0 < tolerance < math.inf:
         raise InputError(f"The tolerance must be a positive number of mm, not {tolerance}.")
-    placements = (
-        [views_of_mesh(source, 6, noise=0)] if isinstance(source, Mesh) else placements_of(source)
+    if isinstance(source, Mesh):
+        return _from_mesh(name, label, tolerance, source, _Steps(4, progress))
+    placements = placements_of(source)
+    return _from_scans(
+        name, label, tolerance, placements, _Steps(2 * len(placements) + 2, progress)
     )
-    solutions, steps = [], len(placements) + 3
-    for done, views in enumerate(placements):
-        report(done, steps)
-        solutions.append(_solve_placement(views, isinstance(source, Mesh)))
-    report(steps - 3, steps)
+
+
+class _Steps:
+    """Tells the caller of each step as it begins."""
+
+    def __init__(self, total: int, progress: Callable[[int, int], None] | None) -> None:
+        self._done, self._total, self._progress = 0, total, progress
+
+    def __call__(self) -> None:
+        if self._progress:
+            self._progress(self._done, self._total)
+        self._done += 1
+
+
+def _from_mesh(
+    name: str, label: str | None, tolerance: float, mesh: Mesh, step: _Steps
+) -> KnownObject:
+    step()
+    surfels = mesh_surfels(mesh)
+    solutions = [solve_together(views_of_mesh(mesh, 6, noise=0))]
     primitive = train_primitive(solutions, tolerance)
-    known = KnownObject(name, label, tolerance, primitive)
     # Scans of a mesh hardly touch its sharp edges, so its corners are asked as well.
-    has_corners = (
-        isinstance(source, Mesh)
-        and np.abs(primitive.shape.radial_gap(source.vertices)).max()
-        > _CORNER * primitive.shape.size.min()
+    corners = np.abs(primitive.shape.radial_gap(mesh.vertices)).max() / primitive.shape.size.min()
+    is_plain = bool(corners < _CORNER) and is_superellipsoid(solutions, tolerance, is_exact=True)
+    step()
+    shape = shape_of_mesh(mesh, surfels, tolerance, is_machined=not is_plain)
+    step()
+    parts = (
+        () if is_plain else learn_parts([surfels], np.hypot(tolerance, _FACETS * surfels.spacing))
     )
-    report(steps - 2, steps)
-    if has_corners or not is_superellipsoid(solutions, tolerance, isinstance(source, Mesh)):
-        surface = learn_surface(source if isinstance(source, Mesh) else placements, tolerance)
-        known = replace(known, surface=surface, assembly=learn_parts(surface))
-    report(steps - 1, steps)
-    if any(len(views) > 1 for views in placements):
-        mesh = source if isinstance(source, Mesh) else known.mesh()
-        known = replace(known, view_classes=view_classes(mesh))
+    step()
+    return KnownObject(
+        name, label, tolerance, primitive, shape, is_plain, parts, view_classes(mesh)
+    )
+
+
+def _from_scans(
+    name: str, label: str | None, tolerance: float, groups: list[list[Scan]], step: _Steps
+) -> KnownObject:
+    solutions = []
+    for views in groups:
+        step()
+        solutions.append(_solve_placement(views))
+    primitive = train_primitive(solutions, tolerance)
+    if is_superellipsoid(solutions, tolerance, is_exact=False):
+        known = KnownObject(
+            name, label, tolerance, primitive, _shape_of(primitive, tolerance), True
+        )
+    else:
+        placements, misfit = registered([_in_one_frame(views) for views in groups], step)
+        step()
+        shape = shape_of_placements(placements, tolerance, misfit)
+        layers = [placement.surfels for placement in placements]
+        parts = learn_parts(layers, float(np.hypot(tolerance, 2 * misfit.spread)))
+        known = KnownObject(name, label, tolerance, primitive, shape, False, parts)
+    step()
+    if any(len(views) > 1 for views in groups):
+        known = replace(known, view_classes=view_classes(known.mesh()))
     return known
+
+
+def _shape_of(primitive: Primitive, tolerance: float) -> Shape:
+    """The spread of sizes that the tolerance does not cover becomes strains; that of the exponents,
+    which move the edges, becomes misfit."""
+    floor = tolerance_spread(primitive.mean, tolerance)
+    variances, modes = np.linalg.eigh(primitive.covariance[:3, :3] - np.diag(floor[:3] ** 2))
+    strains = (modes * np.sqrt(np.maximum(variances, 0))).T / primitive.mean[:3]
+    size_modes = primitive.rotation * strains[:, None] @ primitive.rotation.T
+    excess = np.diag(primitive.covariance)[3:].mean() / floor[3] ** 2 - 1
+    misfit = tolerance / 2 * math.sqrt(max(excess, 0)) * _EDGE_SHARE
+    mesh = primitive.shape.mesh(_RINGS)
+    return shape_of_mesh(
+        mesh, mesh_surfels(mesh), tolerance, is_machined=False, misfit=misfit, size_modes=size_modes
+    )
+
+
+def _in_one_frame(views: list[Scan]) -> list[Scan]:
+    return [scan.moved(scan.to_table or Pose()) for scan in (align(views) if views[1:] else views)]
 
 
 def check_name(name: str) -> None:
@@ -95,13 +162,23 @@ def placements_of(source: Sequence[Scan] | Sequence[Sequence[Scan]]) -> list[lis
     """Group scans so that those of a group share a table frame; one with no pose stands alone."""
     bare = [entry for entry in source if isinstance(entry, Scan)]
     groups = [list(entry) for entry in source if not isinstance(entry, Scan)]
-    placements = []
+    placements, known = [], set()
     for group in [bare, *groups]:
-        placements.append([scan for scan in group if scan.to_table and len(scan.points)])
-        placements += [[scan] for scan in group if not scan.to_table]
+        fresh = []
+        for scan in group:
+            # The same scan twice would pass for two that agree perfectly.
+            fingerprint = hashlib.sha256(np.sort(scan.points, axis=0).tobytes()).digest()
+            if len(scan.points) >= MIN_POINTS and fingerprint not in known:
+                fresh.append(scan)
+                known.add(fingerprint)
+        placements.append([scan for scan in fresh if scan.to_table])
+        placements += [[scan] for scan in fresh if not scan.to_table]
     placements = [views for views in placements if views]
     if not placements:
-        raise InputError("There are no points to learn from. Give a scan that shows the object.")
+        raise InputError(
+            f"There are no points to learn from, or fewer than {MIN_POINTS} in each scan. "
+            "Give a scan that shows the object."
+        )
     return placements
 
 
@@ -138,11 +215,11 @@ def _feature_share(solution: Solution, tolerance: float) -> float:
     return np.count_nonzero(together) / len(off)
 
 
-def _solve_placement(views: list[Scan], is_exact: bool) -> Solution:
+def _solve_placement(views: list[Scan]) -> Solution:
     if len(views) == 1:
         return solve(views[0].moved(views[0].to_table or Pose()))
     solution = solve_together(views)
-    if solution.redundancy > 1 and not is_exact:
+    if solution.redundancy > 1:
         # The misfit may be the stages' error rather than the object's shape.
         return solve_together(align(views))
     return solution

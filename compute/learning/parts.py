@@ -1,25 +1,23 @@
-"""The parts of a known object, each with its Gaussian and its place in the object's frame."""
+"""Splits a learned surface into superellipsoids, and sorts them into kinds."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import fields, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.fitting.fit import Fit, solve
 from beliefscan.compute.geometry.neighbours import closest, sample, tree_of
 from beliefscan.compute.geometry.pose import spread_directions
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
-from beliefscan.compute.geometry.surfels import Surfels
 from beliefscan.compute.learning.primitives import train_primitive
-from beliefscan.compute.models.primitive import Primitive, tolerance_spread
+from beliefscan.compute.models.parts import KnownPart
+from beliefscan.compute.models.primitive import tolerance_spread
 from beliefscan.compute.parts.cloud import Cloud
 from beliefscan.compute.parts.split import split
 from beliefscan.compute.scans.sampling import sample_scan
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.compute.surfaces import SurfaceModel
+from beliefscan.compute.scans.surfels import Surfels
 
 _DESCRIPTION = [0, 1, 2, 3, 4, 11, 12]  # size, shape and taper in a tapered fit's covariance
 
@@ -31,48 +29,34 @@ _FEWEST_TO_SIFT = 10  # placements
 _DIRECTIONS = spread_directions(300)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class KnownPart(Superellipsoid):
-    """One part as it lies in the object's frame, in millimetres.
+def learn_parts(layers: Sequence[Surfels], tolerance: float) -> tuple[KnownPart, ...]:
+    """The parts of a surface that is known in one or more layers, the largest first.
 
-    Attributes:
-        kind: Parts that are alike, such as two eyes, share this number. Kinds count from 0.
-        covariance: (7, 7) of size, shape and taper.
-        reach: How far from the shape the object's surface lies, at most, where this part is.
-        is_solid: The shape is the surface all round, so a scan can show the part to be missing.
-        primitive: What a scan of this part alone is matched against, unless it is tapered.
+    There are none if it is flat. `tolerance` is how far off the layers may be, in mm.
     """
-
-    kind: int
-    covariance: Floats
-    reach: float
-    is_solid: bool
-    primitive: Primitive
-
-
-def learn_parts(surface: SurfaceModel) -> tuple[KnownPart, ...]:
-    """The parts of a learned surface, the largest first; none if it is flat."""
-    parts = _parts_of(surface.surfels(), 2 * surface.error)
-    if len(surface.sheets) < _FEWEST_TO_SIFT or not parts or parts[0].is_solid:
+    parts = _parts_of(layers, tolerance)
+    if len(layers) < _FEWEST_TO_SIFT or not parts or parts[0].is_solid:
         return parts
     # Views with no poses may have been merged wrongly, so trust only those that agree best.
     for _ in range(2):
-        gaps = [_gap(parts, surface, at) for at in range(len(surface.sheets))]
-        kept = np.argsort(gaps)[: len(gaps) // 2]
-        sheets = tuple(surface.sheets[at] for at in kept)
-        agreed = replace(surface, sheets=sheets, placements=surface.placements[kept])
-        parts = _parts_of(agreed.surfels(), 2 * surface.error) or parts
+        kept = np.argsort([_gap(parts, layer) for layer in layers])[: len(layers) // 2]
+        parts = _parts_of([layers[at] for at in kept], tolerance) or parts
     return tuple(replace(part, is_solid=False) for part in parts)
 
 
-def _gap(parts: Sequence[KnownPart], surface: SurfaceModel, sheet: int) -> float:
-    """How far most of a sheet lies from the parts. Rough ones may be phantoms, and count less."""
-    points = surface.placement(sheet).apply(sample(surface.sheets[sheet].surfels.points, 300))
+def _gap(parts: Sequence[KnownPart], layer: Surfels) -> float:
+    """How far most of a layer lies from the parts. Rough ones may be phantoms, and count less."""
+    points = sample(layer.points, 300)
     gaps = np.min([np.abs(part.radial_gap(points)) + part.reach / 4 for part in parts], axis=0)
     return float(np.quantile(gaps, 0.9))
 
 
-def _parts_of(surfels: Surfels, tolerance: float) -> tuple[KnownPart, ...]:
+def _parts_of(layers: Sequence[Surfels], tolerance: float) -> tuple[KnownPart, ...]:
+    surfels = replace(
+        max(layers, key=lambda layer: layer.spacing),
+        points=np.concatenate([layer.points for layer in layers]),
+        normals=np.concatenate([layer.normals for layer in layers]),
+    )
     scan = Scan(surfels.points, noise=tolerance / 4)
     whole = sample_scan(scan)
     if whole.is_flat:
@@ -110,28 +94,6 @@ def description_of(fit: Fit) -> tuple[Floats, Floats]:
     covariance[: len(fit.covariance), : len(fit.covariance)] = fit.covariance
     values = np.concatenate([fit.size, fit.shape, fit.taper])
     return values, covariance[np.ix_(_DESCRIPTION, _DESCRIPTION)]
-
-
-def parts_to_arrays(parts: Sequence[KnownPart]) -> dict[str, Any]:
-    arrays: dict[str, Any] = {}
-    for at, part in enumerate(parts):
-        arrays |= {f"{at}.{key}": value for key, value in vars(part).items() if key != "primitive"}
-        arrays |= {f"{at}.primitive.{key}": value for key, value in vars(part.primitive).items()}
-    return arrays
-
-
-def parts_from_arrays(arrays: Mapping[str, NDArray[Any]]) -> tuple[KnownPart, ...]:
-    def stored(kind: Any, prefix: str) -> dict[str, Any]:
-        keys = {field.name: f"{prefix}.{field.name}" for field in fields(kind)}
-        return {name: arrays[key][()] for name, key in keys.items() if key in arrays}
-
-    return tuple(
-        KnownPart(
-            **stored(KnownPart, str(at)),
-            primitive=Primitive(**stored(Primitive, f"{at}.primitive")),
-        )
-        for at in range(sum(key.endswith(".kind") for key in arrays))
-    )
 
 
 def _spread_of(fit: Fit, tolerance: float) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.fitting.fit import as_fit
 from beliefscan.compute.fitting.solution import Solution
-from beliefscan.compute.matching.forms import all_forms, symmetries
+from beliefscan.compute.matching.forms import all_forms
 from beliefscan.compute.matching.refit import refit
 from beliefscan.compute.models.primitive import Primitive, tolerance_spread
 
@@ -17,7 +17,6 @@ _JUDGES = 8
 _ROUNDS = 25
 _TAIL = 4.0  # Student's degrees of freedom, so that one bad sample does not widen the model
 _GROSS_SIZE, _GROSS_EXPONENT = 0.25, 0.5
-_LEAST_UNEXPLAINED = 0.006
 
 
 def train_primitive(solutions: Sequence[Solution], tolerance: float) -> Primitive:
@@ -48,18 +47,7 @@ def train_primitive(solutions: Sequence[Solution], tolerance: float) -> Primitiv
     floor = tolerance_spread(reference[0], np.hypot(tolerance, 2 * residue))
     belongs = _belonging(values, errors)
     mean, covariance = _deconvolve(values[belongs], errors[belongs], floor)
-    unexplained = np.quantile([s.unexplained(tolerance) for s in solutions], 0.75)
-    turns, axes = symmetries(mean, 2 * tolerance + 2 * np.sqrt(np.trace(covariance[:3, :3]) / 3))
-    return Primitive(
-        mean=mean,
-        covariance=covariance,
-        residue=float(np.hypot(tolerance / 2, 1.5 * residue)),
-        unexplained=_LEAST_UNEXPLAINED + 2 * float(unexplained),
-        turns=turns,
-        axes=axes,
-        rotation=aligned[0].rotation,
-        center=aligned[0].center,
-    )
+    return Primitive(mean, covariance, aligned[0].rotation, aligned[0].center)
 
 
 def _loose(descriptions: Floats, share: float) -> Floats:

@@ -1,108 +1,131 @@
-"""Finds the turns that leave a surface as it is."""
+"""Finds the turns that leave a surface as it is, and those that nearly do."""
 
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
-from beliefscan.compute.geometry.neighbours import sample
+from beliefscan.compute.geometry.bvh import nearest_points
+from beliefscan.compute.geometry.ordering import farthest_first
 from beliefscan.compute.geometry.pose import Pose, frame_along, rotation_about, spread_directions
-from beliefscan.compute.matching.search import ROLLS, Round, distinct, search
-from beliefscan.compute.matching.steps import pose_numbers
-from beliefscan.compute.models.surface import Sheet
-from beliefscan.compute.scans.free_space import NOTHING_KNOWN
-from beliefscan.compute.scans.prepared import PreparedScan
-from beliefscan.compute.simd.lanes import WIDTH
-from beliefscan.compute.surfaces.verification import as_pose, fit_sheet
+from beliefscan.compute.matching.fine_icp import fit_points
+from beliefscan.compute.matching.guesses import ROLLS
+from beliefscan.compute.matching.search import ALL, Round, Target, distinct, search
+from beliefscan.compute.models.shape import Symmetry
+from beliefscan.compute.models.surface import Surface
 
-_PROBES = 64 * WIDTH
 _FACETS = 0.002  # of the diameter: a mesh's round faces are not quite round
-_MISSES = 0.003  # share of the probes that may fall off the surface
-_MOST_TURNS = 60  # the icosahedron's
+_MISSES = 0.002  # share of a scanned surface that may fall off itself
 _ODD_ANGLES = (37.0, 101.0, 163.0)
-_SAME_TURN = 0.15  # Frobenius distance: 6 degrees
+_SAME_TURN = 0.1  # Frobenius distance: 4 degrees
+_MOST_TURNS = 240
+_MOST_TRIED = 96
+_MOST_LOOK_ALIKES = 47
+_ALIKE = 0.3  # the highest cost of a look-alike, which is about the share that misses
 _ROUNDS = (
-    Round(1, 10_000, 32, 0, (0.3, 0.2, 0.1, 0.05)),
-    Round(1, 256, 256, 0, (0.1, 0.05, 0.03, 0.02, 0.02, 0.02)),
+    Round(1, ALL, probes=32, outline_points=0, reaches=(0.2, 0.1, 0.05)),
+    Round(1, 256, probes=192, outline_points=0, reaches=(0.08, 0.04, 0.03, 0.03)),
 )
 
 
-def find_symmetries(sheet: Sheet, leeway: float) -> tuple[Floats, Floats, Floats]:
-    """The centre, (R, 3, 3) rotations and (A, 3) axes, as `SurfaceModel` describes them.
+def find_symmetry(surface: Surface, details: Floats, allowed: float) -> Symmetry:
+    """A symmetry may move the surface by `allowed` mm. (N, 3) `details` lie on its features."""
+    points = surface.samples[:, :3].astype(float)
+    allowed = max(allowed, _FACETS * surface.diameter)
+    tested = np.vstack([points, details])
 
-    A symmetry may move the surface by `leeway` mm.
-    """
-    surfels = sheet.surfels
-    center = _center(surfels.points, surfels.normals)
-    sight = _own_sight(sample(surfels.points, _PROBES), center)
-    allowed = max(leeway, _FACETS * sheet.diameter)
+    def fitted(turns: Floats, shifts: Floats) -> list[Pose]:
+        starts = np.hstack([turns.reshape(-1, 9), np.broadcast_to(shifts, (len(turns), 3))])
+        return [Pose.unpack(one) for one in fit_points(points[:128], surface, starts, allowed)]
 
-    def held(*turns: Floats) -> list[Pose]:
-        """Each turn as a motion of the sheet onto itself; none at all if one does not fit."""
-        motions = []
-        for turn in turns:
-            start = pose_numbers([Pose(turn, center)])
-            fit = fit_sheet(sight, sheet, 0, allowed, start, False, final=True)
-            motion = as_pose(fit.poses[0]) @ sight.frame.inverse()
-            has_slid = np.linalg.norm(motion.rotation - turn) > _SAME_TURN
-            if has_slid or np.mean(np.abs(fit.gaps) > allowed) > _MISSES:
-                return []
-            motions.append(motion)
-        return motions
+    def holds(motion: Pose) -> bool:
+        for some in (points[:32], tested):
+            gaps = np.linalg.norm(nearest_points(surface.tree, motion.apply(some))[0], axis=1)
+            if np.mean(gaps > allowed) > (_MISSES if surface.is_partial else 0):
+                return False
+        return True
 
-    slopes = np.cross(surfels.points - center, surfels.normals)
+    def held(turns: list[Floats]) -> list[Pose]:
+        """Each turn as a motion of the surface onto itself; none at all if one does not fit."""
+        pairs = list(zip(fitted(np.array(turns), np.zeros(3)), turns, strict=True))
+        is_sound = all(np.linalg.norm(m.rotation - t) < _SAME_TURN and holds(m) for m, t in pairs)
+        return [motion for motion, _ in pairs] if is_sound else []
+
+    # Turning about an axis of revolution moves no point along its normal.
+    slopes = np.cross(points, surface.samples[:, 3:])
     loosest = np.linalg.eigh(slopes.T @ slopes)[1].T[:2]
-    spins, tumbles = (held(*(rotation_about(axis, a) for a in _ODD_ANGLES)) for axis in loosest)
-    if spins and tumbles:
-        axes, turns = np.eye(3), []
-    elif spins:
-        axes, turns = loosest[:1], held(rotation_about(frame_along(loosest[0])[:, 0], 180))
-    else:
-        found = [motion for pose in self_fits(sheet, sight) for motion in held(pose.rotation)]
-        axes, turns = np.empty((0, 3)), [one for one in found if np.trace(one.rotation) < 2.98]
-        # A nearly round object fits itself here and there, but such fits form no group.
-        if not all(held(turns[at - 1].rotation @ one.rotation) for at, one in enumerate(turns)):
-            turns = []
-    rotations = np.array([one.rotation for one in turns]).reshape(-1, 3, 3)
-    return _fixed_point(spins + turns, center), rotations, axes
+    squared = np.eye(3)[np.abs(loosest[0]).argmax()]
+    for axis in (squared, loosest[0]):
+        if spins := held([rotation_about(axis, angle) for angle in _ODD_ANGLES]):
+            break
+    across = frame_along(axis)[:, 0]
+    if spins and held([rotation_about(across, angle) for angle in _ODD_ANGLES]):
+        return Symmetry(np.zeros(3), np.eye(3)[None], np.eye(3), np.empty((0, 12)))
+    if spins:
+        flip = rotation_about(across, 180)
+        flips = held([flip])
+        turns = np.array([np.eye(3), *(one.rotation for one in flips)])
+        alike = [] if flips else [one.packed() for one in fitted(flip[None], np.zeros(3))]
+        center = _fixed_point(spins + flips)
+        return Symmetry(center, turns, axis[None], np.reshape(alike, (-1, 12)))
+
+    rough = _self_fits(surface, loosest[0])
+    found = [one for one in fitted(rough[:, :9], rough[:, 9:]) if np.trace(one.rotation) < 2.99]
+    exact = [motion for motion in found if holds(motion)]
+    group = _group(exact)
+    # A nearly round object fits itself here and there, but such fits form no group.
+    if not all(holds(motion) for motion in group[:: len(group) // 6 + 1]):
+        group = [Pose()]
+    turns = np.array([motion.rotation for motion in group])
+    return Symmetry(_fixed_point(group), turns, np.empty((0, 3)), _look_alikes(found, turns))
 
 
-def self_fits(sheet: Sheet, sight: PreparedScan) -> list[Pose]:
-    """Distinct poses in which a sight of the whole sheet lies close to it."""
-    turns = np.array([frame_along(way) @ ROLLS for way in spread_directions(96)]).reshape(-1, 9)
-    shifts = np.tile(sight.frame.translation, (len(turns), 1))
-    [found] = search(sight, [sheet], [np.hstack([turns, shifts]).astype(np.float32)], _ROUNDS, 0.0)
-    poses = found.poses[found.costs < 2 * found.costs[0] + 0.05]
-    poses = poses[distinct(poses, sight.radius, 0.15, _MOST_TURNS)]
-    poses = fit_sheet(sight, sheet, 0, 0.002 * sight.radius, poses, False, final=False).poses
-    return [as_pose(numbers) for numbers in poses[distinct(poses, sight.radius, 0.15)]]
+def _self_fits(surface: Surface, axis: Floats) -> Floats:
+    """(H, 12) distinct poses in which the surface lies close to itself, spread over all such."""
+    frame, points = frame_along(axis), surface.samples[:192, :3]
+    anywhere = np.array([frame_along(way) @ ROLLS for way in spread_directions(64)])
+    axial = np.array([rotation_about(axis, angle) for angle in range(0, 360, 5)])
+    flipped = axial @ rotation_about(frame[:, 0], 180)
+    turns = np.concatenate([axial, flipped, anywhere.reshape(-1, 3, 3)]).reshape(-1, 9)
+    radius = float(np.linalg.norm(points, axis=1).mean())
+    guesses = np.hstack([turns, np.zeros((len(turns), 3))], dtype=np.float32)
+    [found] = search(Target(points, radius), [surface], [guesses], _ROUNDS)
+    poses: Floats = found.poses[found.costs < found.costs[0] + _ALIKE]
+    poses = poses[distinct(poses, radius, 0.1)]
+    if len(poses) > _MOST_TRIED:
+        spread = farthest_first(poses[:, :9], _MOST_TRIED // 2)
+        poses = poses[np.union1d(np.arange(_MOST_TRIED // 2), spread)]
+    return poses
 
 
-def _own_sight(points: Floats, center: Floats) -> PreparedScan:
-    hits = np.hstack([points - center, np.zeros_like(points)]).astype(np.float32)
-    radius = float(np.linalg.norm(hits, axis=1).mean())
-    return PreparedScan(
-        frame=Pose(translation=center),
-        hits=hits,
-        probes=hits[:, :3],
-        radius=radius,
-        relief=radius,
-        noise=0.0,
-        space=NOTHING_KNOWN,
-        has_rays=False,
-        has_outline=False,
-        statistics=np.empty(0),
-    )
+def _group(motions: list[Pose]) -> list[Pose]:
+    """The identity, the motions and all their products; the identity alone if they never end."""
+    group, turns = [Pose()], np.eye(3)[None]
+    for at in range(_MOST_TURNS):
+        if at == len(group):
+            return group
+        for product in (group[at] @ motion for motion in motions):
+            if ((turns - product.rotation) ** 2).sum(axis=(1, 2)).min() > _SAME_TURN**2:
+                group, turns = [*group, product], np.concatenate([turns, [product.rotation]])
+        if len(group) > _MOST_TURNS:
+            break
+    return [Pose()]
 
 
-def _center(points: Floats, normals: Floats) -> Floats:
-    """The point nearest to all the lines along the normals, which symmetries leave in place."""
-    across = 1.001 * np.eye(3) - normals[:, :, None] * normals[:, None, :]
-    center: Floats = np.linalg.solve(across.sum(axis=0), np.matvec(across, points).sum(axis=0))
-    return center
+def _look_alikes(motions: list[Pose], turns: Floats) -> Floats:
+    """One motion of each set that the symmetries make equal, as far apart as can be."""
+    kept, taken = [], turns
+    for motion in motions:
+        if np.linalg.norm(taken - motion.rotation, axis=(1, 2)).min() > 2 * _SAME_TURN:
+            kept.append(motion.packed())
+            taken = np.concatenate([taken, turns @ motion.rotation])
+    packed = np.reshape(kept, (-1, 12))
+    if len(packed) > _MOST_LOOK_ALIKES:
+        return packed[np.sort(farthest_first(packed[:, :9], _MOST_LOOK_ALIKES))]
+    return packed
 
 
-def _fixed_point(motions: list[Pose], near: Floats) -> Floats:
+def _fixed_point(motions: list[Pose]) -> Floats:
     """The point that the motions move least."""
     slopes = np.vstack([0.03 * np.eye(3), *(np.eye(3) - one.rotation for one in motions)])
-    shifts = np.concatenate([0.03 * near, *(one.translation for one in motions)])
+    shifts = np.concatenate([np.zeros(3), *(one.translation for one in motions)])
     point: Floats = np.linalg.lstsq(slopes, shifts)[0]
     return point

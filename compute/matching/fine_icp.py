@@ -1,184 +1,163 @@
-"""Fits one pose to a sheet's surfels as exactly as they allow, and measures what is left over."""
+"""Point-to-plane ICP on the exact triangles. Each hit is paired along its own ray if it can be."""
 
-from beliefscan.compute.arrays import Floats, Ints
-from beliefscan.compute.matching.steps import (
-    POSE,
-    SUMS,
-    Vector,
-    add_residual,
-    overhang,
-    take_step,
-    turned,
-    turned_back,
-)
-from beliefscan.compute.models.surface import ADJACENT_LEAVES, DISC_RADIUS, LANDMARKS, SPACING
-from beliefscan.compute.scans.free_space import DEPTH, SLACK, look_up
+import math
+
+import numpy as np
+
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.bvh import first_hit, nearest_point, normal_of
+from beliefscan.compute.matching.steps import POSE, add_residual, take_step
+from beliefscan.compute.models.surface import Surface
+from beliefscan.compute.scans.prepared import PreparedScan
 from beliefscan.compute.simd.jit import helper, inlined, kernel
-from beliefscan.compute.simd.lanes import (
-    WIDTH,
-    Lanes,
-    Rows,
-    clip,
-    floor,
-    gather,
-    lane_numbers,
-    maximum,
-    minimum,
-    rows_of,
-    scratch,
-    smallest,
-    splat,
-    sqrt,
-    total,
-    where,
-)
+from beliefscan.compute.simd.lanes import WIDTH, Rows, rows_of, scratch, total
+from beliefscan.compute.simd.solves import SUMS
+from beliefscan.compute.simd.tables import evenly
+from beliefscan.compute.simd.vectors import Vector, dot, moved, scaled, turned, vectors_at
 
-# Entries of `polish`'s settings.
-NOISE = 0  # along the rays
-LEEWAY = 1  # across the surface
-RADIUS = 2  # of the scan
-OUTLINE_WEIGHT = 3
-
-GRAZING = 0.1  # added to a squared cosine, since a noisy point also strays along the surface
-ROBUST = 6.0  # the squared deviation at which a hit counts half
-
-_HUGE = 1e12
-_BACK_FACING = 0.2  # cosine; normals near the outline are not exact
+_GRAZING = 0.3  # a cosine; along a flatter ray, a triangle's plane says little of the distance
+_DAMPING = 0.02
+_STEPS = 3  # for each pairing
+_PAIRED = 8  # rows: the hit, the normal, the plane's offset, and a weight
 
 
-@inlined
-def _nearest_leaf(centers: Rows, rows: int, leaves: int, x: float, y: float, z: float) -> int:
-    least, found = splat(_HUGE), splat(0.0)
-    for row in range(rows):
-        a, b, c = centers[3 * row] - x, centers[3 * row + 1] - y, centers[3 * row + 2] - z
-        squared = a * a + b * b + c * c
-        found, least = where(squared < least, row * WIDTH, found), minimum(squared, least)
-    return int(smallest(where(least == smallest(least), found + lane_numbers(), _HUGE))) % leaves
+def fine_icp(
+    scan: PreparedScan, surface: Surface, poses: Floats, reach: float, hits: int, passes: int
+) -> tuple[Floats, Floats]:
+    """(H, 12) improved poses and their (H,) costs, each about the share of the hits that miss.
+
+    So many hits are paired anew in each of so many passes. One that is `reach` mm off counts half.
+    """
+    rays = evenly(scan.sound_hits if hits < len(scan.hits) else scan.hits, hits)
+    return _fitted(surface, rays, sensor_reach(scan), reach, scan.radius, passes, poses)
 
 
-@inlined
-def _nearest_surfel(
-    leaves: Rows, adjacent: Ints, leaf: int, hit: Rows, lane: int, radius: float
-) -> float:
-    """Among the leaves around one, the number of the disc nearest to a hit that faces its ray."""
-    x, y, z = splat(hit[0, lane]), splat(hit[1, lane]), splat(hit[2, lane])
-    least, found = splat(_HUGE), splat(0.0)
-    for k in range(ADJACENT_LEAVES):
-        row = 6 * adjacent[leaf, k]
-        a, b, c = x - leaves[row], y - leaves[row + 1], z - leaves[row + 2]
-        p, q, r = leaves[row + 3], leaves[row + 4], leaves[row + 5]
-        height = a * p + b * q + c * r
-        aside = a * a + b * b + c * c - height * height
-        cost = height * height + 0.05 * aside + maximum(aside - radius * radius, 0.0)
-        facing = p * hit[3, lane] + q * hit[4, lane] + r * hit[5, lane]
-        cost = where(facing > _BACK_FACING, 100.0 * (cost + radius * radius), cost)
-        found, least = where(cost < least, adjacent[leaf, k] * WIDTH, found), minimum(cost, least)
-    return float(smallest(where(least == smallest(least), found + lane_numbers(), _HUGE)))
+def fit_points(points: Floats, surface: Surface, poses: Floats, reach: float) -> Floats:
+    """(H, 12) improved poses that lay (N, 3) points about zero on the surface."""
+    rays = np.hstack([points, np.zeros_like(points)], dtype=np.float32)
+    return _fitted(surface, rays, 0.0, reach, surface.diameter / 3, 3, poses)[0]
+
+
+def _fitted(
+    surface: Surface,
+    rays: Floats,
+    sensor: float,
+    reach: float,
+    radius: float,
+    passes: int,
+    poses: Floats,
+) -> tuple[Floats, Floats]:
+    poses = np.array(poses, float, order="C", ndmin=2)
+    work, costs = (
+        np.zeros(-(-len(rays) // WIDTH) * _PAIRED * WIDTH, np.float32),
+        np.empty(len(poses)),
+    )
+    _align(
+        surface.tree, surface.is_partial, rays, sensor, reach, radius, passes, work, poses, costs
+    )
+    return poses, costs
+
+
+def sensor_reach(scan: PreparedScan) -> float:
+    """How far before the scan's origin its rays begin; zero if they are unknown."""
+    return 1 / max(scan.convergence, 1e-6) if scan.has_rays else 0.0
 
 
 @inlined
-def _gap(leaves: Rows, surfel: Lanes, hit: Rows, radius: float) -> tuple[Vector, Lanes, Lanes]:
-    """The direction and signed distance from discs to hits, and the cosine of incidence."""
-    at = surfel + 5 * WIDTH * floor(surfel * (1 / WIDTH))
-    a, b = hit[0] - gather(leaves, at), hit[1] - gather(leaves, at + WIDTH)
-    c, p = hit[2] - gather(leaves, at + 2 * WIDTH), gather(leaves, at + 3 * WIDTH)
-    q, r = gather(leaves, at + 4 * WIDTH), gather(leaves, at + 5 * WIDTH)
-    height, facing = a * p + b * q + c * r, p * hit[3] + q * hit[4] + r * hit[5]
-    a, b, c = a - height * p, b - height * q, c - height * r
-    beyond = maximum(1.0 - radius / sqrt(a * a + b * b + c * c + 1e-12), 0.0)
-    sign = where(height < 0.0, -1.0, 1.0)
-    height, beyond = abs(height) + 1e-5 * radius, beyond * sign
-    a, b, c = height * p + beyond * a, height * q + beyond * b, height * r + beyond * c
-    distance = sqrt(a * a + b * b + c * c)
-    way = a / distance, b / distance, c / distance
-    return way, sign * where(facing > _BACK_FACING, distance + 3 * radius, distance), facing
+def placed_ray(pose: Floats, rays: Floats, i: int, reach: float) -> tuple[Vector, Vector, float]:
+    """A ray's end and direction in the model's frame, and how far back along it the sensor is."""
+    end = moved(pose, (rays[i, 0], rays[i, 1], rays[i, 2]))
+    start = -(reach + rays[i, 2]) / max(rays[i, 5], 0.05) if reach else 0.0
+    return end, turned(pose, (rays[i, 3], rays[i, 4], rays[i, 5])), start
 
 
 @helper
-def _intrusion(
-    pose: Rows, leaves: Rows, count: int, space: tuple[Floats, Floats], leeway: float, noise: float
-) -> float:
-    """The share of the sheet's area, as the sensor would see it, that lies in empty space."""
-    pixels, gauges = rows_of(space[0]), space[1]
-    beside, ahead = gauges[SLACK] + leeway, 3 * noise + 3 * leeway + gauges[SLACK]
-    seen = intruding = splat(1e-9)
-    for row in range(0, 6 * count, 6):
-        x, y, z = leaves[row] - pose[9], leaves[row + 1] - pose[10], leaves[row + 2] - pose[11]
-        x, y, z = turned_back(pose, x, y, z)
-        facing = turned_back(pose, leaves[row + 3], leaves[row + 4], leaves[row + 5])[2]
-        distance, _, _, at = look_up(pixels, gauges, x, y, z)
-        excess = maximum(distance / beside, (gather(pixels, at + DEPTH) - z) / ahead)
-        area = maximum(0.1 - facing, 0.0)
-        seen, intruding = seen + area, intruding + area * clip(4.0 * (excess - 1.0), 0.0, 1.0)
-    return float(total(intruding) / total(seen))
+def correspond(
+    tree: Rows, point: Vector, direction: Vector, start: float, gate: float, is_partial: bool
+) -> tuple[float, Vector, int, float]:
+    """A hit's residual, positive outside; the normal and the triangle that go with it; and how far
+    beyond the hit its ray meets the model.
+
+    The triangle is the one that the ray meets, unless that lies over `gate` mm off and another is
+    nearer, as at an edge.
+    """
+    beyond, met, facing, along_ray = math.inf, -1, (0.0, 0.0, 0.0), math.inf
+    if start < 0:
+        beyond, met = first_hit(tree, point, direction, start)
+    if met >= 0:
+        facing = scaled(normal_of(tree, met), np.float64(1.0))
+        cosine = -dot(facing, direction)
+        if cosine < 0 and is_partial:
+            beyond, met = math.inf, -1
+        else:
+            facing, along_ray = scaled(facing, math.copysign(1.0, cosine)), beyond * abs(cosine)
+            if abs(beyond) * max(abs(cosine), _GRAZING) < gate:
+                return along_ray, facing, met, beyond
+    offset, nearest = nearest_point(tree, point)
+    normal, distance = (
+        scaled(normal_of(tree, nearest), np.float64(1.0)),
+        math.sqrt(dot(offset, offset)),
+    )
+    if beyond < 0 and dot(normal, direction) > _GRAZING:
+        # The far face of a wall cannot be what was hit.
+        return min(along_ray, -distance), facing, met, beyond
+    side = 1.0 if start < 0 < beyond else math.copysign(1.0, dot(normal, offset))
+    if distance > 1e-4:
+        normal = scaled(offset, side / distance)
+    return side * distance, normal, nearest, beyond
 
 
 @kernel
-def polish(
+def _align(
+    tree: Floats,
+    is_partial: bool,
+    rays: Floats,
+    sensor: float,
+    reach: float,
+    radius: float,
+    passes: int,
+    work: Floats,
     poses: Floats,
-    hits: Floats,
-    widenings: Floats,
-    settings: Floats,
-    sheet: tuple[Floats, Floats, Ints, Floats, Floats],
-    space: tuple[Floats, Floats],
-    results: tuple[Floats, Floats, Floats],
+    costs: Floats,
 ) -> None:
-    """Improve (H, 12) poses in place, with a step for each of `widenings` but the last.
-
-    `hits` is flat (N / WIDTH, 6, WIDTH) points and rays; unknown rays are zero. A widening is
-    added to the leeway. `sheet` is its leaves, leaf centres, adjacency, landmarks and gauges.
-    The results are flat (H, N / WIDTH, 5, WIDTH) gaps, the shares of the noise in them, and their
-    directions; (H, SUMS) normal equations; and (H,) intrusions.
-    """
-    leaves, centers, landmarks = rows_of(sheet[0]), rows_of(sheet[1]), rows_of(sheet[3])
-    adjacent, radius = sheet[2], DISC_RADIUS * sheet[4][SPACING]
-    rays, pixels, gaps = rows_of(hits), rows_of(space[0]), rows_of(results[0])
-    rows, center_rows = len(hits) // (6 * WIDTH), len(sheet[1]) // (3 * WIDTH)
-    pose, sums, hit, surfels = scratch(POSE), scratch(SUMS), scratch(6), scratch(rows)
-    for h in range(len(poses)):
-        for k in range(POSE):
-            pose[k] = poses[h, k]
-        for step in range(len(widenings)):
-            leeway = settings[LEEWAY] + widenings[step]
-            for k in range(SUMS):
-                sums[k] = 0.0
-            for row in range(rows + LANDMARKS // WIDTH):
-                if row < rows:
-                    arm = turned(pose, rays[6 * row], rays[6 * row + 1], rays[6 * row + 2])
-                    ray = turned(pose, rays[6 * row + 3], rays[6 * row + 4], rays[6 * row + 5])
-                    for k in range(3):
-                        hit[k], hit[3 + k] = arm[k] + pose[9 + k], ray[k]
-                    for lane in range(WIDTH):
-                        if step:
-                            leaf = int(surfels[row, lane]) >> 4
-                        else:
-                            x, y, z = hit[0, lane], hit[1, lane], hit[2, lane]
-                            leaf = _nearest_leaf(centers, center_rows, len(adjacent), x, y, z)
-                        surfels[row, lane] = _nearest_surfel(
-                            leaves, adjacent, leaf, hit, lane, radius
-                        )
-                    way, residual, facing = _gap(leaves, surfels[row], hit, radius)
-                    slant = where(facing == 0.0, 0.6, facing * facing + GRAZING)
-                    variance, share = settings[NOISE] ** 2 * slant + leeway * leeway, 1.0
-                    at = 5 * (h * rows + row)
-                    gaps[at], gaps[at + 1] = residual, slant
-                    gaps[at + 2], gaps[at + 3], gaps[at + 4] = way
-                else:
-                    at = 6 * (row - rows)
-                    point = landmarks[at], landmarks[at + 1], landmarks[at + 2]
-                    arm, way, residual = overhang(pose, point, pixels, space[1], 0.7)
-                    variance = splat((0.4 * space[1][SLACK]) ** 2 + leeway * leeway)
-                    share = settings[OUTLINE_WEIGHT]
-                nearness = 1.0 / (1.0 + residual * residual / (2 * ROBUST * variance))
-                weight = where(residual == 0.0, 0.0, share * nearness * nearness / variance)
-                add_residual(sums, arm, way, residual, weight)
-            for k in range(SUMS):
-                results[1][h, k] = total(sums[k])
-                sums[k] = results[1][h, k]
-            if step < len(widenings) - 1:
-                take_step(pose, sums, (20 / settings[RADIUS]) ** 2, settings[RADIUS])
-        for k in range(POSE):
-            poses[h, k] = pose[k, 0]
-        results[2][h] = _intrusion(
-            pose, leaves, len(adjacent), space, settings[LEEWAY], settings[NOISE]
-        )
+    paired, lanes, sums = rows_of(work), scratch(POSE), scratch(SUMS)
+    for at in range(len(poses)):
+        pose, width = poses[at], 2 * reach
+        for _ in range(passes):
+            cost = 0.0
+            for i in range(len(rays)):
+                point, direction, start = placed_ray(pose, rays, i, sensor)
+                residual, normal, _, _ = correspond(
+                    rows_of(tree), point, direction, start, width, is_partial
+                )
+                row, lane = _PAIRED * (i // WIDTH), i % WIDTH
+                for k in range(3):
+                    paired[row + k, lane], paired[row + 3 + k, lane] = rays[i, k], normal[k]
+                paired[row + 6, lane], paired[row + 7, lane] = dot(normal, point) - residual, 1.0
+                cost += abs(residual) ** 0.5
+            # The pull reaches as far as most hits are off, and no less far than the noise.
+            width = max(2 * reach, 3 * (cost / len(rays)) ** 2)
+            for k in range(POSE):
+                lanes[k] = pose[k]
+            for step in range(_STEPS + 1):
+                for k in range(SUMS):
+                    sums[k] = 0.0
+                cost = 0.0
+                for row in range(0, len(work) // WIDTH, _PAIRED):
+                    arm = turned(lanes, vectors_at(paired, row))
+                    normals = vectors_at(paired, row + 3)
+                    gaps = dot(arm, normals) + dot(vectors_at(lanes, 9), normals) - paired[row + 6]
+                    gaps *= paired[row + 7]
+                    if step < _STEPS:
+                        nearness = paired[row + 7] / (1.0 + gaps * gaps * width**-2)
+                        add_residual(sums, arm, normals, gaps, nearness * nearness)
+                    else:
+                        cost += total(gaps * gaps / (gaps * gaps + reach**2))
+                if step < _STEPS:
+                    for k in range(SUMS):
+                        sums[k] = total(sums[k])
+                    take_step(lanes, sums, _DAMPING, radius)
+                    width = max(2 * reach, 0.7 * width)
+            costs[at] = cost / len(rays)
+            for k in range(POSE):
+                pose[k] = lanes[k, 0]

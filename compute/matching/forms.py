@@ -1,7 +1,6 @@
 """The several parameter sets that describe one surface (Arbel, chapter 5)."""
 
 from dataclasses import dataclass
-from itertools import permutations, product
 
 import numpy as np
 
@@ -10,8 +9,6 @@ from beliefscan.compute.fitting.layout import COST, NOISE, SIZE, TAPER
 from beliefscan.compute.fitting.problem import Minima, Problem, best_of
 from beliefscan.compute.fitting.solution import Solution
 from beliefscan.compute.fitting.uncertainty import invert_all
-from beliefscan.compute.geometry.pose import rotation_about
-from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 
 # In the notation of `fitting.starts`: the thesis's six permutations, then squares as diamonds.
 PERMUTATIONS = np.array([(0, axis, 0, swap) for axis in (2, 0, 1) for swap in (0, 1)])
@@ -19,14 +16,6 @@ _DIAMONDS = [(0, axis, 1, 0) for axis in (2, 0, 1)]
 _FROM_DIAMONDS = [(1, axis, 0, swap) for axis in (0, 1) for swap in (0, 1)]
 _ALL_FORMS = np.vstack([PERMUTATIONS, _DIAMONDS, _FROM_DIAMONDS])
 _RIVAL_FORMS = PERMUTATIONS[[0, 1, 2]]
-
-_BOX_TURNS = np.array(
-    [
-        turn
-        for order, signs in product(permutations(range(3)), product((1, -1), repeat=3))
-        if np.linalg.det(turn := np.eye(3)[list(order)] * signs) > 0
-    ]
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,21 +54,4 @@ def describe(problem: Problem, minima: Minima) -> Descriptions:
     covariances = invert_all(table, minima.hessians)[0][:, 6:, 6:] * np.outer(units, units)
     return Descriptions(
         table[:, SIZE:TAPER] * units, covariances, table[:, COST], table[:, NOISE] * units[0]
-    )
-
-
-def symmetries(description: Floats, within: float) -> tuple[Floats, Floats]:
-    """Turns that move the surface by less than `within` mm: (S, 3, 3), and (A, 3) free axes."""
-    shape = Superellipsoid(description[:3], description[3:])
-    points = shape.surface_points(80)
-
-    def keeps_surface(turns: Floats) -> Floats:
-        turned = (points @ turns).reshape(-1, 3)
-        gaps: Floats = np.abs(shape.radial_gap(turned)).reshape(len(turns), -1).max(axis=1)
-        return gaps
-
-    odd_turns = np.array([rotation_about(axis, 50) for axis in np.eye(3)])
-    return (
-        _BOX_TURNS[keeps_surface(_BOX_TURNS) < within],
-        np.eye(3)[keeps_surface(odd_turns) < within],
     )

@@ -4,35 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
-from beliefscan.compute.learning.parts import (
-    KnownPart,
-    parts_from_arrays,
-    parts_to_arrays,
-)
-from beliefscan.compute.matching.superellipsoids import PrimitiveIndex
-from beliefscan.compute.models.primitive import Primitive
-from beliefscan.compute.recognition.assemblies.part_index import Catalogue
-from beliefscan.compute.surfaces import SurfaceIndex, SurfaceModel
+from beliefscan.compute.models.parts import KnownPart, PartIndex
+from beliefscan.compute.models.primitive import Primitive, PrimitiveIndex
+from beliefscan.compute.models.shape import Shape, SurfaceIndex
+from beliefscan.compute.models.storing import Arrays, flatten, unflatten
 from beliefscan.compute.viewclasses import ViewClasses
 
 # Raise it whenever stored models must be learned again from their scans.
-MODEL_VERSION = 1
+MODEL_VERSION = 2
 
+DEFAULT_TOLERANCE = 0.2  # mm
 UNKNOWN = "unknown"
 UNKNOWN_PRIOR = 0.1
-
-Arrays = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,18 +34,20 @@ class KnownObject:
     Attributes:
         label: The category that it belongs to, if any.
         tolerance: How far a good specimen's surface may be off, in mm: two standard deviations.
-        surface: What scans are verified against, unless the primitive alone explains the object.
+        primitive: The one superellipsoid that comes nearest to it.
+        shape: What scans are tested against.
+        assembly: Its parts and how they are arranged; none if the primitive alone explains it.
         view_classes: None if it was learned from single views alone.
-        assembly: The parts of that surface, and how they are arranged.
     """
 
     name: str
     label: str | None
     tolerance: float
     primitive: Primitive
-    surface: SurfaceModel | None = None
-    view_classes: ViewClasses | None = None
+    shape: Shape
+    is_superellipsoid: bool
     assembly: tuple[KnownPart, ...] = ()
+    view_classes: ViewClasses | None = None
 
     @property
     def parts(self) -> list[Superellipsoid]:
@@ -62,36 +56,15 @@ class KnownObject:
 
     def mesh(self) -> Mesh:
         """What was learned of its surface, as triangles to render."""
-        return self.surface.surfels().mesh() if self.surface else self.primitive.shape.mesh(16)
+        return self.primitive.shape.mesh(16) if self.is_superellipsoid else self.shape.mesh()
 
     def to_arrays(self) -> Arrays:
-        facts = {"name": self.name, "label": self.label or "", "tolerance": self.tolerance}
-        facts |= {f"primitive.{key}": value for key, value in vars(self.primitive).items()}
-        for prefix, model in ("surface", self.surface), ("classes", self.view_classes):
-            if model is not None:
-                facts |= {f"{prefix}.{key}": value for key, value in model.to_arrays().items()}
-        facts |= {f"part.{key}": value for key, value in parts_to_arrays(self.assembly).items()}
-        return {key: np.asarray(value) for key, value in facts.items()}
+        return flatten(self)
 
     @staticmethod
     def from_arrays(arrays: Arrays) -> KnownObject:
-        stored: list[Any] = [arrays[f"primitive.{one.name}"][()] for one in fields(Primitive)]
-        primitive = Primitive(*stored)
-        name, label = str(arrays["name"]), str(arrays["label"])
-        surface, classes = _under("surface.", arrays), _under("classes.", arrays)
-        return KnownObject(
-            name,
-            label or None,
-            float(arrays["tolerance"]),
-            primitive,
-            surface=SurfaceModel.from_arrays(surface) if surface else None,
-            view_classes=ViewClasses.from_arrays(classes) if classes else None,
-            assembly=parts_from_arrays(_under("part.", arrays)),
-        )
-
-
-def _under(prefix: str, arrays: Arrays) -> Arrays:
-    return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}
+        known: KnownObject = unflatten(KnownObject, arrays)
+        return known
 
 
 class Library:
@@ -120,20 +93,18 @@ class Library:
         return PrimitiveIndex([known.primitive for known in self.objects])
 
     @cached_property
-    def plain(self) -> tuple[Ints, PrimitiveIndex]:
-        """The places and the index of the objects that are one superellipsoid."""
-        places = np.flatnonzero([known.surface is None for known in self.objects])
-        return places, PrimitiveIndex([self.objects[at].primitive for at in places])
+    def superellipsoids(self) -> tuple[Ints, PrimitiveIndex]:
+        """The indices of the objects that are one superellipsoid, and their primitives."""
+        indices = np.flatnonzero([known.is_superellipsoid for known in self.objects])
+        return indices, PrimitiveIndex([self.objects[at].primitive for at in indices])
 
     @cached_property
-    def free_form(self) -> tuple[Ints, SurfaceIndex]:
-        """The places and the index of the others."""
-        places = np.flatnonzero([known.surface is not None for known in self.objects])
-        return places, SurfaceIndex([known.surface for known in self.objects if known.surface])
+    def surfaces(self) -> SurfaceIndex:
+        return SurfaceIndex([known.shape for known in self.objects])
 
     @cached_property
-    def catalogue(self) -> Catalogue:
-        return Catalogue(self.objects)
+    def parts(self) -> PartIndex:
+        return PartIndex(self.objects)
 
     def log_priors(self, priors: Mapping[str, float] | None) -> Floats:
         """(K + 1,) log priors, from probabilities of some objects or labels.

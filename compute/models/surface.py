@@ -1,139 +1,147 @@
-"""One connected knowledge of a surface, laid out for the kernels that verify scans against it."""
+"""One connected knowledge of a surface, laid out for the kernels that match scans against it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from beliefscan.compute.arrays import Floats, Ints
-from beliefscan.compute.geometry.neighbours import closest, nearest, tree_of
-from beliefscan.compute.geometry.surfels import Surfels
-from beliefscan.compute.simd.lanes import WIDTH
+from beliefscan.compute.arrays import Flags, Floats, Ints
+from beliefscan.compute.geometry.bvh import build_bvh, first_hits, nearest_points, triangles_of
+from beliefscan.compute.geometry.ordering import farthest_first
+from beliefscan.compute.geometry.pose import spread_directions, unit
+from beliefscan.compute.models.pair_table import PairTable, build_pair_table
+from beliefscan.compute.scans.surfels import Surfels
+from beliefscan.compute.simd.tables import to_rows
 
+SAMPLES = 1024
 LANDMARKS = 256
-ADJACENT_LEAVES = 8
 OFFSET_STEPS = 8  # of a field cell's offset byte, per cell
-DISC_RADIUS = 0.8  # in spacings
 
-# Entries of `Sheet.gauges`.
+# Entries of `Surface.grid`.
 CORNER = 0  # three entries: the field's lowest corner
 SHAPE = 3  # three entries: its cells along x, y and z
 CELL = 6
-SPACING = 7
-DIAMETER = 8
 
-_CELLS_PER_SURFEL = 5
+_CELLS = 30_000
 _MARGIN = 3  # cells
+_HULL_DIRECTIONS = spread_directions(700)
+_ESCAPES = spread_directions(14)
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
-    """A whole mesh, or what one placement of an object showed. Millimetres, in the object's frame.
+class Surface:
+    """A whole mesh, or what one placement of an object showed. Millimetres, in the model's frame.
 
     Attributes:
-        leaves: Flat float32 (L, 6, WIDTH): centres and normals of surfels, in compact groups.
-        leaf_centers: Flat float32 (ceil(L / WIDTH), 3, WIDTH).
-        adjacent: (L, ADJACENT_LEAVES) int32, each leaf's nearest, itself included.
+        tree: Its triangles, wound outward, as `geometry.bvh` holds them.
+        feature_of: (T,) int16, the feature that each of the tree's triangles belongs to, or -1.
         field: Flat int8 (X, Y, Z, 4). Per cell, the plane that best stands for the nearest surface:
             its normal times 127, and the height of the cell's centre above it.
-        landmarks: Flat float32 (LANDMARKS / WIDTH, 6, WIDTH) surfels, each as far as can be from
-            those before it, so that any first few outline the whole.
-        gauges: float32 numbers, indexed by this module's constants.
+        grid: float32 numbers that place the field, indexed by this module's constants.
+        samples: (SAMPLES, 6) float32 points and normals that a sensor can see. Each is as far as
+            can be from those before it, so that any first few cover the whole.
+        hull: (H, 3) float32 corners of the convex hull.
+        area: That a sensor can see, in mm^2.
+        is_partial: It was learned from scans, so the object may go on beyond its edge.
+        sights: (V, 3) the lines of sight of those scans, if they are known.
     """
 
-    leaves: Floats
-    leaf_centers: Floats
-    adjacent: Ints
+    tree: Floats
+    feature_of: Ints
     field: Ints
-    landmarks: Floats
-    gauges: Floats
+    grid: Floats
+    samples: Floats
+    hull: Floats
+    area: float
+    is_partial: bool
+    sights: Floats
 
-    @property
-    def surfels(self) -> Surfels:
-        table = from_rows(self.leaves, 6).astype(float)
-        return Surfels(table[:, :3], table[:, 3:], float(self.gauges[SPACING]))
-
-    @property
+    @cached_property
     def diameter(self) -> float:
-        return float(self.gauges[DIAMETER])
+        ends = self.samples[:8, None, :3]
+        return float(np.linalg.norm(self.hull - ends, axis=2).max())
+
+    @property
+    def overhang(self) -> float:
+        """How far its triangles may stand out over an edge: those from scans overlap."""
+        return 1.4 * (self.area / len(self.feature_of)) ** 0.5 if self.is_partial else 0.0
+
+    @cached_property
+    def normals(self) -> Floats:
+        """(T, 3) of the tree's triangles."""
+        first, second, third = triangles_of(self.tree).transpose(1, 0, 2)
+        return unit(np.cross(second - first, third - first) + 1e-30).astype(np.float32)
+
+    @cached_property
+    def sample_rows(self) -> Floats:
+        return to_rows(self.samples)
+
+    @cached_property
+    def pairs(self) -> PairTable:
+        return build_pair_table(self.samples, LANDMARKS, self.diameter, self.area)
 
 
-def build_sheet(surfels: Surfels) -> Sheet:
+def build_surface(
+    triangles: Floats,
+    surfels: Surfels,
+    *,
+    sights: Floats | None = None,
+    feature_of: Ints | None = None,
+) -> Surface:
+    """From (F, 3, 3) triangles that are wound outward, and surfels that cover them evenly.
+
+    `sights` are given, if only as an empty array, for a surface that comes from scans.
+    """
+    is_partial = sights is not None
+    tree, order = build_bvh(triangles)
     table = np.hstack([surfels.points, surfels.normals])
-    table = np.resize(table, (-(-len(table) // WIDTH) * WIDTH, 6))
-    table = table[np.concatenate(leaves_of(table[:, :3], np.arange(len(table))))]
-    centers = table[:, :3].reshape(-1, WIDTH, 3).mean(axis=1)
-    adjacent = nearest(tree_of(centers), centers, ADJACENT_LEAVES)[1]
-    adjacent = adjacent[:, np.arange(ADJACENT_LEAVES) % adjacent.shape[1]]
-    landmarks = table[_farthest_first(table[:, :3], LANDMARKS)]
-    diameter = np.linalg.norm(landmarks[:WIDTH, None, :3] - landmarks[:, :3], axis=2).max()
-    field, corner, cell = _field(surfels)
-    gauges = np.array([*corner, *field.shape[:3], cell, surfels.spacing, diameter], np.float32)
-    return Sheet(
-        to_rows(table),
-        to_rows(centers),
-        np.ascontiguousarray(adjacent, np.int32),
-        field.ravel(),
-        to_rows(landmarks),
-        gauges,
+    if not is_partial and (shows := _can_be_seen(tree, surfels)).any():
+        table = table[shows]
+    corners = surfels.points if is_partial else triangles.reshape(-1, 3)
+    # Both faces of a thin wall get their samples.
+    apart = table * np.repeat([1, surfels.spacing * np.sqrt(len(table) / SAMPLES)], 3)
+    return Surface(
+        tree,
+        (np.full(len(order), -1) if feature_of is None else feature_of[order]).astype(np.int16),
+        *_distance_field(tree, corners),
+        samples=table[farthest_first(apart, SAMPLES)].astype(np.float32),
+        hull=hull_corners(corners).astype(np.float32),
+        area=surfels.area * len(table) / len(surfels.points),
+        is_partial=is_partial,
+        sights=np.empty((0, 3)) if sights is None else np.array(sights, float, order="C"),
     )
 
 
-def to_rows(table: Floats) -> Floats:
-    """An (N, K) table as flat float32 (N / WIDTH, K, WIDTH), filled up with its first entries."""
-    columns = table.shape[1]
-    if len(table) % WIDTH:
-        table = np.resize(table, (-(-len(table) // WIDTH) * WIDTH, columns))
-    return table.reshape(-1, WIDTH, columns).transpose(0, 2, 1).astype(np.float32, "C").ravel()
+def hull_corners(points: Floats) -> Floats:
+    """Those of (N, 3) points that reach farthest in one of some hundred directions."""
+    from scipy.spatial import ConvexHull
+
+    points = np.unique(points.astype(np.float32), axis=0).astype(float)
+    if len(points) > len(_HULL_DIRECTIONS):
+        points = points[ConvexHull(points, qhull_options="QJ").vertices]
+    evened = points / np.maximum(np.ptp(points, axis=0), 1e-9) ** 0.5
+    corners: Floats = points[np.unique((_HULL_DIRECTIONS @ evened.T).argmax(axis=1))]
+    return corners
 
 
-def from_rows(rows: Floats, columns: int) -> Floats:
-    return rows.reshape(-1, columns, WIDTH).transpose(0, 2, 1).reshape(-1, columns)
+def _can_be_seen(tree: Floats, surfels: Surfels) -> Flags:
+    starts = surfels.points + 0.01 * surfels.spacing * surfels.normals
+    shows = np.zeros(len(starts), bool)
+    for way in [0.0, *(0.9 * _ESCAPES)]:
+        hidden = np.flatnonzero(~shows)
+        shows[hidden] = first_hits(tree, starts[hidden], surfels.normals[hidden] + way)[1] < 0
+    return shows
 
 
-def leaves_of(points: Floats, members: Ints) -> list[Ints]:
-    """Groups of WIDTH neighbours, by median splits of a whole number of such groups."""
-    """Compact groups of WIDTH among (N, D) points. Groups that follow each other lie close."""
-    if len(members) == WIDTH:
-        return [members]
-    own = points[members]
-    members = members[own[:, np.ptp(own, axis=0).argmax()].argsort()]
-    half = len(members) // (2 * WIDTH) * WIDTH
-    return leaves_of(points, members[:half]) + leaves_of(points, members[half:])
-
-
-def _farthest_first(points: Floats, count: int) -> list[int]:
-    centered = np.ascontiguousarray((points - points.mean(axis=0)).T)
-    lengths = (centered**2).sum(axis=0)
-    chosen, gaps = [int(lengths.argmax())], np.full(len(points), np.inf)
-    while len(chosen) < count:
-        last = chosen[-1]
-        gaps = np.minimum(gaps, lengths + lengths[last] - 2 * centered[:, last] @ centered)
-        chosen.append(int(gaps.argmax()))
-    return chosen
-
-
-def _field(surfels: Surfels) -> tuple[Ints, Floats, float]:
-    """The (X, Y, Z, 4) field, its lowest corner and the size of its cells."""
-    from scipy.ndimage import distance_transform_edt
-
-    points, extent = surfels.points, np.ptp(surfels.points, axis=0)
-    cell = surfels.spacing / 2
-    while np.prod(extent / cell + 2 * _MARGIN) > _CELLS_PER_SURFEL * max(len(points), 2000):
+def _distance_field(tree: Floats, corners: Floats) -> tuple[Ints, Floats]:
+    extent = np.ptp(corners, axis=0)
+    cell = extent.max() / 200
+    while np.prod(extent / cell + 2 * _MARGIN) > _CELLS:
         cell *= 1.02
-    corner, shape = points.min(axis=0) - _MARGIN * cell, (extent // cell).astype(int) + 2 * _MARGIN
-    owners = np.full(shape, -1)
-    owners[tuple(((points - corner) // cell).astype(int).T)] = np.arange(len(points))
-    steps, sources = distance_transform_edt(owners < 0, return_indices=True)
-    owners, is_near = owners[tuple(sources)].ravel(), steps.ravel() < 2
-    centers = corner + cell * (np.indices(shape).reshape(3, -1).T + 0.5)
-    owners[is_near] = closest(tree_of(points), centers[is_near])[1]
-
-    offsets, normals = centers - points[owners], surfels.normals[owners]
-    heights = np.vecdot(offsets, normals)
-    aside = offsets - heights[:, None] * normals
-    radius = DISC_RADIUS * surfels.spacing + 0.3 * np.abs(heights)
-    beyond = np.maximum(1 - radius / (np.linalg.norm(aside, axis=1) + 1e-9), 0)
-    away = (heights + np.copysign(1e-6, heights))[:, None] * normals + beyond[:, None] * aside
-    distances = np.linalg.norm(away, axis=1, keepdims=True)
+    # The odd shift keeps the cells' centres off flat faces, from which no direction leads away.
+    corner = corners.min(axis=0) - (_MARGIN + 0.013) * cell
+    shape = (extent // cell).astype(int) + 2 * _MARGIN + 1
+    away, _ = nearest_points(tree, corner + cell * (np.indices(shape).reshape(3, -1).T + 0.5))
+    distances = np.linalg.norm(away, axis=1, keepdims=True) + 1e-12
     planes = np.hstack([127 * away / distances, np.minimum(OFFSET_STEPS * distances / cell, 127)])
-    return np.rint(planes).astype(np.int8).reshape(*shape, 4), corner, cell
+    return np.rint(planes).astype(np.int8).ravel(), np.array([*corner, *shape, cell], np.float32)

@@ -1,13 +1,13 @@
-"""What a sheet looks like from all round: the source of shortlists and of first guesses at pose."""
+"""What a surface looks like from all round: the source of shortlists and of guesses at pose."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.bvh import first_hits
 from beliefscan.compute.geometry.pose import Pose, frame_along, spread_directions
-from beliefscan.compute.geometry.surfels import Surfels
-from beliefscan.compute.matching.steps import pose_numbers
+from beliefscan.compute.models.surface import Surface
 from beliefscan.compute.scans.own_frame import PRINCIPAL
 from beliefscan.compute.scans.sampling import MIN_POINTS, sample_scan
 from beliefscan.compute.scans.scan import Scan
@@ -15,7 +15,8 @@ from beliefscan.compute.scans.statistics import WOBBLE, describe
 from beliefscan.compute.simd.gaussians import whiten
 
 _DIRECTIONS = 384
-_PIXEL = 1.4  # spacings, so that the far side does not show through
+_RAYS = 1600  # over the whole surface, a quarter of which a view shows
+_MOST_RAYS = 5000
 _VIEWS_PER_CLASS = 24
 _CLUSTERING_ROUNDS = 8
 
@@ -25,7 +26,7 @@ class Views:
     """Rendered views and their classes.
 
     Attributes:
-        frames: (V, 12) float32 poses from each view's own frame to the object's.
+        frames: (V, 12) float32 packed poses from each view's own frame to the model's.
         rayless_frames: The same for the frame that a view has if its rays are unknown.
         statistics: (V, D) float32 of each view.
         means: (C, D) of each class of views with like statistics.
@@ -41,49 +42,45 @@ class Views:
     log_shares: Floats
 
 
-def render_views(surfels: Surfels, directions: Floats | None = None) -> Views:
+def render_views(surface: Surface, directions: Floats | None = None) -> Views:
     """Views along (V, 3) unit directions, by default all round, and last the whole surface.
 
     Views that show next to nothing are left out.
     """
     directions = spread_directions(_DIRECTIONS) if directions is None else directions
-    shown = [_visible(surfels, direction) for direction in directions]
-    fewest = max(len(points) for points in shown) // 10
+    shown = [_visible(surface, direction) for direction in directions]
+    fewest = max(max(len(points) for points in shown) // 10, MIN_POINTS)
     samples = [
-        sample_scan(Scan(np.resize(points, (max(len(points), MIN_POINTS), 3)), direction=direction))
+        sample_scan(Scan(points, direction=direction))
         for points, direction in zip(shown, directions, strict=True)
         if len(points) > fewest
     ]
-    samples.append(
-        sample_scan(Scan(np.resize(surfels.points, (max(len(surfels.points), MIN_POINTS), 3))))
-    )
-    frames = [s.frame for s in samples]
+    samples.append(sample_scan(Scan(surface.samples[:, :3])))
     principal = [s.frame @ Pose(s.summary[PRINCIPAL : PRINCIPAL + 3].T) for s in samples]
     statistics = np.array([describe(sample, 0.0) for sample in samples])
     return Views(
-        pose_numbers(frames),
-        pose_numbers(principal),
+        np.array([sample.frame.packed() for sample in samples], np.float32),
+        np.array([frame.packed() for frame in principal], np.float32),
         statistics.astype(np.float32),
         *_classes(statistics),
     )
 
 
-def _visible(surfels: Surfels, direction: Floats) -> Floats:
-    """Per pixel of a parallel projection, the foremost surfel that faces the viewer."""
-    points = surfels.points.compress(surfels.normals @ direction < 0, axis=0)
-    if not len(points):
-        return points
-    u, v, depth = frame_along(direction).T @ points.T
-    columns, rows = (((w - w.min()) / (_PIXEL * surfels.spacing)).astype(int) for w in (u, v))
-    pixels = columns * (rows.max() + 1) + rows
-    front = np.full(pixels.max() + 1, np.inf)
-    np.minimum.at(front, pixels, depth)
-    chosen = np.full(len(front), -1)
-    in_front = np.flatnonzero(depth < front[pixels] + 2 * _PIXEL * surfels.spacing)
-    # The foremost itself would always be at the near edge of its pixel.
-    in_front = np.random.default_rng(0).permutation(in_front)
-    chosen[pixels[in_front]] = in_front
-    return points.take(chosen[chosen >= 0], axis=0)
+def _visible(surface: Surface, direction: Floats) -> Floats:
+    """The hits of a raster of parallel rays."""
+    frame = frame_along(direction)
+    corners = surface.hull @ frame
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    pitch = np.sqrt(max(surface.area / _RAYS, np.prod((high - low)[:2]) / _MOST_RAYS))
+    u, v = (np.arange(low[k] + pitch / 3, high[k], pitch) for k in (0, 1))
+    origins = u[:, None, None] * frame[:, 0] + v[:, None] * frame[:, 1]
+    origins = origins.reshape(-1, 3) + (low[2] - 3 * pitch) * direction
+    ranges, numbers = first_hits(surface.tree, origins, np.broadcast_to(direction, origins.shape))
+    is_hit = numbers >= 0
+    if surface.is_partial:
+        is_hit &= surface.normals[numbers] @ direction < 0
+    points: Floats = origins[is_hit] + ranges[is_hit, None] * direction
+    return points
 
 
 def _classes(statistics: Floats) -> tuple[Floats, Floats, Floats]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
-from beliefscan.compute.planning.hypotheses import Hypotheses
+from beliefscan.compute.planning.forecast import Forecast
 from beliefscan.compute.planning.instrument import Instrument
 from beliefscan.compute.recognition import Evidence
 from beliefscan.compute.rig import StagePosition
@@ -43,9 +43,9 @@ def advise(
         seen: (S, 3) lines of sight of the run's views, in the table frame.
         view_seconds: How long a scan takes once the stages are there.
     """
-    hypotheses = Hypotheses(evidence, instrument, seen)
-    gains = hypotheses.gains(instrument.viewpoints.sights)
-    gains[gains <= _WORTHWHILE * hypotheses.doubt] = 0
+    forecast = Forecast(evidence, instrument, seen)
+    gains = forecast.gains(instrument.viewpoints.sights)
+    gains[gains <= _WORTHWHILE * forecast.doubt] = 0
     return best_sides(gains, instrument, position, view_seconds, _SUGGESTIONS)
 
 

@@ -54,7 +54,7 @@ def rank_views(
 ) -> list[RankedView]:
     """Best first, for a sensor with `noise` mm. `mesh` is the one that it was learned from."""
     known, place, rng = library[name], library.indices[name], np.random.default_rng(0)
-    solid = mesh or (known.mesh() if known.surface else known.primitive.shape)
+    solid = mesh or (known.primitive.shape if known.is_superellipsoid else known.mesh())
     classes = known.view_classes or view_classes(known.mesh())
     distance, pitch = _RANGE * classes.radius, 2 * classes.radius / _RAYS_ACROSS
     look = partial(scan_view, solid, rng, distance=distance, pitch=pitch, noise=noise)

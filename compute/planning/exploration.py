@@ -15,8 +15,8 @@ from beliefscan.compute.fitting.fused import solve_together
 from beliefscan.compute.learning.objects import is_superellipsoid
 from beliefscan.compute.planning.advice import Suggestion, best_sides
 from beliefscan.compute.planning.exposure import exposure
+from beliefscan.compute.planning.forecast import novelty
 from beliefscan.compute.planning.hull import hull_surface, shadows_of
-from beliefscan.compute.planning.hypotheses import novelty
 from beliefscan.compute.planning.instrument import Instrument
 from beliefscan.compute.planning.rays import SparseRaster
 from beliefscan.compute.rig import StagePosition

@@ -6,7 +6,7 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.pose import frame_along
-from beliefscan.compute.geometry.surfels import Surfels
+from beliefscan.compute.scans.surfels import Surfels
 from beliefscan.compute.simd.jit import kernel
 
 _PIXEL = 1.4  # spacings, so that the far side does not show through

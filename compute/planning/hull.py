@@ -7,9 +7,9 @@ import numpy as np
 from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.geometry.neighbours import nearest, spacing, tree_of
 from beliefscan.compute.geometry.pose import frame_along, unit
-from beliefscan.compute.geometry.surfels import Surfels
 from beliefscan.compute.rig import Envelope
 from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.scans.surfels import Surfels
 
 _CELLS = 30  # along the longest side
 _NEIGHBOURS = 6
@@ -57,4 +57,4 @@ def hull_surface(shadows: Sequence[Shadow], envelope: Envelope) -> Surfels:
     solid = is_solid.reshape(shape)
     is_skin = (solid & ~binary_erosion(solid)).ravel()
     slopes = np.array(np.gradient(gaussian_filter(solid.astype(float), 1.0))).reshape(3, -1).T
-    return Surfels(centers[is_skin], unit(1e-12 - slopes[is_skin]), cell)
+    return Surfels(centers[is_skin], unit(1e-12 - slopes[is_skin]), cell, is_skin.sum() * cell**2)

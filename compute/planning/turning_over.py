@@ -11,27 +11,22 @@ import numpy as np
 
 from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.geometry.neighbours import closest, sample, tree_of
-from beliefscan.compute.geometry.pose import Pose, unit
-from beliefscan.compute.geometry.surfels import fused_surfels, raw_surfels
-from beliefscan.compute.matching.search import (
-    Round,
-    anchors_of,
-    distinct,
-    guesses_by_anchors,
-    search,
-)
-from beliefscan.compute.models.surface import build_sheet
+from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.learning.placements import Placement
+from beliefscan.compute.matching.fine_icp import fine_icp
+from beliefscan.compute.matching.guesses import guesses_by_pairs, telling_pairs
+from beliefscan.compute.matching.proposals import PAIRS, icp_reach
+from beliefscan.compute.matching.search import ALL, Round, Target, distinct, search
 from beliefscan.compute.planning.hull import shadows_of
 from beliefscan.compute.rig import Envelope
-from beliefscan.compute.scans.prepared import prepare
+from beliefscan.compute.scans.prepared import PreparedScan
 from beliefscan.compute.scans.registration import align, stage_pose
 from beliefscan.compute.scans.sampling import MIN_POINTS
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.compute.surfaces.verification import as_pose, fit_sheet
 
 _ROUNDS = (
-    Round(1, 10_000, 32, 0, (0.3, 0.2, 0.1, 0.06)),
-    Round(1, 256, 256, 0, (0.1, 0.05, 0.03, 0.02, 0.02, 0.02)),
+    Round(1, ALL, probes=32, outline_points=0, reaches=(0.3, 0.2, 0.1, 0.06)),
+    Round(1, 256, probes=256, outline_points=0, reaches=(0.1, 0.05, 0.03, 0.02, 0.02, 0.02)),
 )
 _TURNED = np.cos(np.radians(40))  # between the part's two upward directions
 _CANDIDATES = 24
@@ -39,7 +34,6 @@ _PROBES = 1500
 _LEAST_SHARED, _MOST_INTRUDING, _SAME = 0.2, 0.003, 0.985  # shares of a surface
 _SNUG = 0.2  # spacings
 _RIVALRY = 0.85  # of the best way's shared surface
-_BARE_TABLE = 1.0  # mm; under a higher floor stands a fixture
 
 
 class MergeError(Exception):
@@ -53,11 +47,11 @@ class _Side:
         placed = [scan.moved(stage_pose(scan)) for scan in scans if len(scan.points) >= MIN_POINTS]
         if not placed or not all(scan.has_rays for scan in placed):
             raise MergeError("the scans do not tell where their rays ran")
-        self.surfels = fused_surfels([raw_surfels(scan) for scan in placed])
+        self.placement = Placement.of(placed)
+        self.surfels = self.placement.surfels
         self.probes = sample(np.hstack([self.surfels.points, self.surfels.normals]), _PROBES)
         self._tree = tree_of(self.surfels.points)
-        sights = unit(np.array([scan.rays_to(scan.points).mean(axis=0) for scan in placed]))
-        self._shadows = shadows_of(placed, sights)
+        self._shadows = shadows_of(placed, self.placement.sights)
 
     def meets(self, other: "_Side", pose: Pose, within: float = 0.5) -> Flags:
         """Which of the other's probes, moved by the pose, lie `within` spacings of this surface."""
@@ -88,7 +82,7 @@ def merge_turned_over(
     upright, turned = _candidates(old, new)
     if any(old.meets(new, pose).mean() > _SAME for pose in upright):
         raise MergeError("it looks just as it did before")
-    if envelope.floor <= _BARE_TABLE:
+    if envelope.support is not None:
         turned = [_rested(old, new, pose) for pose in turned]
     joints = [
         _Joint(pose, shared)
@@ -112,19 +106,20 @@ def merge_turned_over(
 
 def _candidates(old: _Side, new: _Side) -> tuple[list[Pose], list[Pose]]:
     """Poses that lay much of the new surface on the old: the same way up, and turned."""
-    sheet, sight = build_sheet(old.surfels), prepare(Scan(new.surfels.points))
-    guesses, up = guesses_by_anchors(anchors_of(sight), sheet), sight.frame.rotation[2]
+    surface, scan = old.placement.surface(), PreparedScan(Scan(new.surfels.points))
+    guesses = guesses_by_pairs(telling_pairs(scan.local_surface, False, 2 * PAIRS), surface)
+    target, up = Target.of(scan, is_whole=False), scan.frame.rotation[2]
 
     def best_of(is_turned: bool) -> list[Pose]:
         poses = guesses[(guesses[:, 6:9] @ up < _TURNED) == is_turned]
         for step in _ROUNDS:
             if len(poses):
-                poses = search(sight, [sheet], [poses], [step], 0.0)[0].poses
+                poses = search(target, [surface], [poses], [step])[0].poses
                 poses = poses[(poses[:, 6:9] @ up < _TURNED) == is_turned]
-        kept = poses[distinct(poses, sight.radius, 0.15, _CANDIDATES)]
+        kept = poses[distinct(poses, scan.radius, 0.15, _CANDIDATES)]
         if len(kept):
-            kept = fit_sheet(sight, sheet, 0, sight.noise, kept, False, final=True).poses
-        return [as_pose(numbers) @ sight.frame.inverse() for numbers in kept]
+            kept = fine_icp(scan, surface, kept, icp_reach(scan) / 2, _PROBES, 4)[0]
+        return [Pose.unpack(numbers) @ scan.frame.inverse() for numbers in kept]
 
     return best_of(False), best_of(True)
 

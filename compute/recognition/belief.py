@@ -1,6 +1,7 @@
-"""From log likelihoods to probabilities."""
+"""From the likelihoods of objects and their variants to probabilities, with one `unknown`."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,50 +9,97 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.models.library import Library
+from beliefscan.compute.recognition import assumptions as assume
+from beliefscan.compute.recognition.variants import variants_of
 
-# Any view may be bad: a hand in the way, glare, a wrong minimum. A bad one seldom matches another
-# object, and more often matches nothing. These chances limit what one view can prove.
-_MISLEADING = 1e-3
-_SPOILT = 4e-3
 
-# Some unknown objects are a known one with something added or missing, which a view may hide.
-# Without them, two plain sides would outvote the one that shows the difference.
-_VARIANTS, _HIDDEN = 0.25, 0.1
-
-# An object passes if it explains the scan better than a stranger, and about as well as any other.
-PASS = math.log(3)
-_RIVALRY = math.log(20)
+def log_sum(logs: Floats, axis: int = 0) -> Floats:
+    """The logarithm of the sum of the exponentials."""
+    peak = logs.max(axis=axis, keepdims=True)
+    sums: Floats = np.log(np.exp(logs - peak).sum(axis=axis)) + peak.squeeze(axis)
+    return sums
 
 
 def passing(log_ratios: Floats) -> list[int]:
-    """The places of those that a view votes for."""
-    return [*np.flatnonzero(log_ratios > max(PASS, log_ratios.max() - _RIVALRY)).tolist()]
+    """The indices of those that a view votes for."""
+    least = max(math.log(assume.PASS), log_ratios.max() - math.log(assume.RIVALRY))
+    return [*np.flatnonzero(log_ratios > least).tolist()]
 
 
-def most_that_a_view_proves(library: Library) -> float:
-    """The largest log likelihood ratio that one view gives an object over another hypothesis."""
-    return math.log(max(len(library), 1) / _MISLEADING)
+@dataclass(frozen=True, eq=False)
+class Likelihoods:
+    """Log likelihoods of one view or several, with the poses summed over.
 
-
-def combine_views(
-    log_ratios: Floats, weights: Floats, log_priors: Floats, library: Library
-) -> Floats:
-    """(K + 1,) log likelihoods, `unknown` last, of V views that count for their (V,) weights.
-
-    `log_ratios` is (V, K), against an unknown object, and takes each view as sound.
+    Attributes:
+        tested: By index, for the objects that were tested: over their hypotheses, as `variants`
+            lists them.
+        others: That of any other object, and of its variants.
+        unrelated: That of a shape which is no object's variant.
+        resolution: The least difference of size that the sensor can tell, in mm.
     """
-    if not library:
-        return np.zeros(1)
-    best = log_ratios.max(axis=1, keepdims=True)
-    least = np.maximum(best - most_that_a_view_proves(library), math.log(_SPOILT))
-    known, stranger = np.logaddexp(log_ratios, least), np.logaddexp(0, least)
-    variants = np.logaddexp(known + math.log(_HIDDEN), stranger + math.log(1 - _HIDDEN))
-    shares = log_priors[:-1] - np.logaddexp.reduce(log_priors[:-1])
-    unknown = np.logaddexp(
-        math.log(1 - _VARIANTS) + weights @ stranger[:, 0],
-        math.log(_VARIANTS) + np.logaddexp.reduce(shares + weights @ variants),
+
+    tested: Mapping[int, Floats]
+    others: float = 0.0
+    unrelated: float = 0.0
+    resolution: float = 0.0
+
+    def of_variants(self, library: Library) -> Floats:
+        """(K,) the part of `unknown` that each object's variants make up, if it is the only one."""
+        logs = np.full(len(library), self.others + math.log(1 - assume.UNRELATED))
+        for at, own in self.tested.items():
+            if len(own) == 1:
+                continue
+            priors, peak = variants_of(library.objects[at]).priors(self.resolution), own[1:].max()
+            logs[at] = peak + math.log(priors @ np.exp(own[1:] - peak) + 1e-300)
+        return logs
+
+    def totals(self, library: Library, log_priors: Floats | None = None) -> Floats:
+        """(K + 1,) with `unknown` last. A likelier object has likelier variants."""
+        if not library:
+            return np.zeros(1)
+        logs = np.full(len(library) + 1, self.others)
+        for at, own in self.tested.items():
+            logs[at] = own[0]
+        shares = np.full(len(library), -math.log(len(library)))
+        if log_priors is not None:
+            shares = np.maximum(shares, log_priors[:-1] - log_sum(log_priors[:-1]))
+        variants = log_sum(shares + self.of_variants(library))
+        logs[-1] = np.logaddexp(variants, self.unrelated + math.log(assume.UNRELATED))
+        return logs
+
+    def doubted(self, floor: float) -> "Likelihoods":
+        """Allowing for a bad view, whose log likelihood is `floor` whatever is on the table."""
+        return Likelihoods(
+            {at: np.logaddexp(own, floor) for at, own in self.tested.items()},
+            float(np.logaddexp(self.others, floor)),
+            float(
+                np.logaddexp(
+                    self.unrelated, floor + math.log(assume.LOOKS_FAMILIAR / assume.SPOILT)
+                )
+            ),
+            self.resolution,
+        )
+
+
+def spoilt_level(totals: Floats) -> float:
+    """The log likelihood of a bad view, which may look like any object or like none."""
+    known = log_sum(totals[:-1]) - math.log(len(totals) - 1) if len(totals) > 1 else -math.inf
+    return float(np.logaddexp(known - math.log(4), totals[-1])) + math.log(assume.SPOILT)
+
+
+def multiplied(views: Sequence[Likelihoods], weights: Sequence[float]) -> Likelihoods:
+    """Of independent views, each counting for its weight."""
+    pairs = list(zip(views, weights, strict=True))
+    tested = {
+        at: np.asarray(sum(weight * view.tested.get(at, view.others) for view, weight in pairs))
+        for at in {at for view in views for at in view.tested}
+    }
+    return Likelihoods(
+        tested,
+        sum(weight * view.others for view, weight in pairs),
+        sum(weight * view.unrelated for view, weight in pairs),
+        min((view.resolution for view in views), default=0.0),
     )
-    return np.append(weights @ known, unknown)
 
 
 @dataclass(frozen=True, eq=False)

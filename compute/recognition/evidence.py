@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,15 +11,15 @@ from typing import Literal
 
 import numpy as np
 
-from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry.pose import Pose
-from beliefscan.compute.matching.superellipsoids import any_near_miss
 from beliefscan.compute.models.library import Library
+from beliefscan.compute.recognition import one_pose
 from beliefscan.compute.recognition.assemblies.tracks import Track, follow
-from beliefscan.compute.recognition.belief import Posterior, combine_views
-from beliefscan.compute.recognition.object_pose import ObjectPose
-from beliefscan.compute.recognition.one_pose import OnePose
+from beliefscan.compute.recognition.assumptions import SPOILT
+from beliefscan.compute.recognition.belief import Likelihoods, Posterior, log_sum, multiplied
+from beliefscan.compute.recognition.object_pose import ObjectPose, pose_among
+from beliefscan.compute.recognition.one_pose import PoseHypothesis
+from beliefscan.compute.recognition.variants import variants_of
 from beliefscan.compute.recognition.view import View
 
 Outcome = Literal["identified", "unknown", "empty"]
@@ -35,14 +36,18 @@ class Evidence(Posterior):
     Attributes:
         required: The belief that a verdict needs.
         weights: How much each of `seen` counts: 1 for a new side, 0 for a repeat.
+        likelihoods: Of every hypothesis, over all the views.
+        poses: The ways in which the contenders may lie on the table, the most promising first.
+            There are none unless the stages tell how the views lie.
         tracks: The parts seen so far. A part's track number is its place here.
     """
 
     required: float
     seen: tuple[View, ...] = ()
     weights: tuple[float, ...] = ()
+    likelihoods: Likelihoods = field(default_factory=lambda: Likelihoods({}))
+    poses: tuple[PoseHypothesis, ...] = ()
     tracks: tuple[Track, ...] = ()
-    one_pose: OnePose = field(default_factory=OnePose)
 
     @staticmethod
     def start(
@@ -107,78 +112,77 @@ class Evidence(Posterior):
     @cached_property
     def pose(self) -> ObjectPose | None:
         """The best object's pose: on the table if the stages are known, else in the last scan."""
-        best = self.best
-        if best is None:
-            return None
-        if pose := self._sharpest_pose(best, [view for view in self.seen if best in view.passed]):
-            return pose
-        return self.seen[-1].pose_of(best) if best in self.seen[-1].passed else None
+        return self.pose_of(self.best) if self.best else None
 
-    def poses_of(self, name: str) -> list[tuple[Pose, float]]:
-        """How an object could lie on the table, each with its log likelihood less the best's."""
-        if poses := self.one_pose.poses_of(self.library.indices[name], np.array(self.weights)):
-            return poses
-        found = self._sharpest_pose(name, [view for view in self.seen if view.passed])
-        return [(found.pose, 0.0), *found.rivals] if found else []
-
-    @staticmethod
-    def _sharpest_pose(name: str, views: list[View]) -> ObjectPose | None:
-        posed = [
-            pose.moved(view.to_table)
-            for view in views
-            if view.to_table and (pose := view.pose_of(name))
-        ]
-        return min(posed, key=lambda pose: np.linalg.slogdet(pose.covariance)[1], default=None)
+    def pose_of(self, name: str) -> ObjectPose | None:
+        at = self.library.indices[name]
+        if own := [one for one in self.poses if one.index == at]:
+            poses = [(one.pose, one.covariance, float(one.log_likelihoods[0])) for one in own]
+            return pose_among(self.library[name].shape, poses)
+        last = self.seen[-1]
+        is_sound = not last.to_table and last.log_ratios[at] > math.log(SPOILT)
+        return last.pose_of(name) if is_sound else None
 
 
 def accumulate(evidence: Evidence, view: View) -> Evidence:
     """Add a view. It counts only as far as it shows a side that no earlier view has shown."""
-    weights, novelty = list(evidence.weights), 0.0
-    if view.place:
-        novelty = 1.0
-        for at, earlier in enumerate(evidence.seen):
-            # A view that matches nothing may be spoilt, so a second look there is not a repeat.
-            if earlier.place and weights[at] and not earlier.is_stranger:
-                overlap = view.place.overlap(earlier.place)
-                if view.place.points > _DENSER * earlier.place.points:
-                    weights[at] *= 1 - overlap
-                else:
-                    novelty -= overlap * weights[at]
-    seen, weights = (*evidence.seen, view), [*weights, max(novelty, 0.0)]
-    ratios, counts = np.array([one.log_ratios for one in seen]), np.array(weights)
-    library, log_priors = evidence.library, evidence.log_priors
-    total = combine_views(ratios, counts, log_priors, library)
-    one_pose = evidence.one_pose.updated(library, seen, counts, (total + log_priors)[:-1])
-    if one_pose.lays:
-        ratios = ratios - one_pose.deficits(counts, len(library))
-        total = combine_views(ratios, counts, log_priors, library)
-    if len(seen) > 1 and library:
-        total[-1] = max(total[-1], _unseen_size(seen, weights, total, log_priors))
+    seen, library = (*evidence.seen, view), evidence.library
+    weights = _weights(evidence, view)
+    posed = {v: w for v, w in zip(seen, weights, strict=True) if v.contenders and v.to_table}
+    free = {v: w for v, w in zip(seen, weights, strict=True) if w and v not in posed}
+    poses = evidence.poses
+    if view in posed:
+        poses = one_pose.updated(poses, [*posed], [*posed.values()])
+    is_alone = len(free) + len(posed) == 1
+    factors = [one.likelihoods if is_alone else _any_way_round(one) for one in free]
+    likelihoods = multiplied(
+        [*factors, *_on_table(poses, posed)], [*free.values(), *[1.0][: len(posed)]]
+    )
     return replace(
         evidence,
-        log_likelihoods=total,
+        log_likelihoods=likelihoods.totals(library, evidence.log_priors),
         seen=seen,
-        weights=tuple(weights),
+        weights=weights,
+        likelihoods=likelihoods,
+        poses=poses,
         tracks=follow(evidence.tracks, evidence.views, view.parts, view.to_table),
-        one_pose=one_pose,
     )
 
 
-def _unseen_size(
-    seen: Sequence[View], weights: Sequence[float], total: Floats, log_priors: Floats
-) -> float:
-    """The log likelihood of a stranger that differs from the best object where no view has looked.
+def _weights(evidence: Evidence, view: View) -> tuple[float, ...]:
+    weights, novelty = list(evidence.weights), 0.0
+    if view.vantage:
+        novelty = 1.0
+        for at, earlier in enumerate(evidence.seen):
+            if earlier.vantage and weights[at]:
+                overlap = view.vantage.overlap(earlier.vantage)
+                # With no poses, all sides of a round stranger look like repeats.
+                if earlier.is_stranger and not (
+                    view.to_table or view.vantage.is_copy_of(earlier.vantage)
+                ):
+                    continue
+                if view.vantage.points > _DENSER * earlier.vantage.points:
+                    weights[at] *= 1 - overlap
+                else:
+                    novelty -= overlap * weights[at]
+    return (*weights, max(novelty, 0.0))
 
-    Each view allows for such strangers, but it is the same one in all of them: three views that
-    miss a height rule out a taller part no more than one does.
-    """
-    best = int((total + log_priors)[:-1].argmax())
-    ratios = [
-        weight * np.minimum(view.near_misses[best], 0)
-        for view, weight in zip(seen, weights, strict=True)
-        if weight and best in view.near_misses
-    ]
-    if not ratios:
-        return -np.inf
-    share = log_priors[best] - np.logaddexp.reduce(log_priors[:-1])
-    return float(total[best] + share + any_near_miss(np.sum(ratios, axis=0)))
+
+def _any_way_round(view: View) -> Likelihoods:
+    """With no poses, nothing says which of a symmetric object's like places a view has shown."""
+    tested = dict(view.likelihoods.tested)
+    for at, own in tested.items():
+        if len(own) > 1 and len(images := variants_of(view.library.objects[at]).images) > 1:
+            tested[at] = log_sum(own[images]) - math.log(len(images))
+    return replace(view.likelihoods, tested=tested)
+
+
+def _on_table(poses: Sequence[PoseHypothesis], posed: Mapping[View, float]) -> list[Likelihoods]:
+    if not posed:
+        return []
+    apart = multiplied([view.likelihoods for view in posed], [*posed.values()])
+    tested = {
+        at: log_sum(np.array([one.log_likelihoods for one in poses if one.index == at]))
+        for at in {one.index for one in poses}
+    }
+    return [replace(apart, tested=tested)]

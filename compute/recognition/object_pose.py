@@ -1,65 +1,93 @@
-"""What a verifier says of one scan."""
+"""How an object lies, how well that is known, and which other poses are the same or as good."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from beliefscan.compute.arrays import Floats
+from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.models.shape import Shape
+
+_SAME_TURN = 0.13  # radians
+_RULED_OUT = 7.0  # in log likelihood below the best pose
+_SAME_PLACE = 0.05  # diameters
 
 
 @dataclass(frozen=True, eq=False)
 class ObjectPose:
-    """How an object lies.
-
-    Attributes:
-        pose: From the object's frame to the outer one.
-        covariance: (6, 6) of its translation (mm) and a rotation vector (degrees), outer frame.
-        turns: (S, 3, 3) rotations in the object's frame that leave it looking the same.
-        axes: (A, 3) axes in the object's frame about which any rotation does.
-        rivals: Other poses that fit, each with its log likelihood less that of `pose`.
-        center: (3,) in the object's frame, through which the axes of the symmetries pass.
+    """Attributes:
+    pose: From the object's frame to the outer one.
+    covariance: (6, 6) of its translation (mm) and a rotation vector (degrees), outer frame.
+        Turns about `axes` are left out of it.
+    turns: (S, 3, 3) rotations in the object's frame that leave it looking the same.
+    axes: (A, 3) axes in the object's frame about which any rotation does.
+    center: (3,) in the object's frame, through which the axes of both pass.
+    rivals: Other poses that fit, each with its log likelihood less that of `pose`.
     """
 
     pose: Pose
     covariance: Floats
     turns: Floats
     axes: Floats
+    center: Floats
     rivals: tuple[tuple[Pose, float], ...] = ()
-    center: Floats = field(default_factory=lambda: np.zeros(3))
+
+    @staticmethod
+    def of_model(
+        shape: Shape, pose: Pose, covariance: Floats, rivals: list[tuple[Pose, float]]
+    ) -> "ObjectPose":
+        """From poses of the model's frame, and the covariance of a shift and turn within that."""
+        symmetry, frame, back = shape.symmetry, shape.frame, shape.frame.inverse()
+        change = np.zeros((6, 6))
+        change[:3, :3], change[3:, 3:] = pose.rotation, np.degrees(pose.rotation)
+        change[:3, 3:] = pose.rotation @ np.cross(np.eye(3), back.translation).T
+        return ObjectPose(
+            pose @ back,
+            change @ covariance @ change.T,
+            frame.rotation @ symmetry.turns @ frame.rotation.T,
+            frame.rotate(symmetry.axes),
+            frame.apply(symmetry.center),
+            tuple((rival @ back, deficit) for rival, deficit in rivals),
+        )
 
     def moved(self, motion: Pose) -> "ObjectPose":
         change = np.zeros((6, 6))
         change[:3, :3] = change[3:, 3:] = motion.rotation
-        covariance = change @ self.covariance @ change.T
-        rivals = tuple((motion @ rival, deficit) for rival, deficit in self.rivals)
-        return ObjectPose(
-            motion @ self.pose, covariance, self.turns, self.axes, rivals, self.center
+        return replace(
+            self,
+            pose=motion @ self.pose,
+            covariance=change @ self.covariance @ change.T,
+            rivals=tuple((motion @ rival, deficit) for rival, deficit in self.rivals),
         )
 
-    def corrected_to(self, pose: Pose) -> "ObjectPose":
-        """Another way for the object to lie on the same points, which pin it as firmly."""
-        covariance = about_another_origin(self.covariance, pose.translation - self.pose.translation)
-        return ObjectPose(pose, covariance, self.turns, self.axes, (), self.center)
+
+def is_same_pose(shape: Shape, pose: Floats, others: Floats) -> Flags:
+    """Which of (N, 12) packed poses into the model's frame a symmetry turns into about this one."""
+    symmetry, rotations = shape.symmetry, others[:, :9].reshape(-1, 3, 3)
+    between = pose[:9].reshape(3, 3) @ rotations.mT
+    moved = np.matvec(between, symmetry.center - others[:, 9:]) + pose[9:]
+    is_near: Flags = np.linalg.norm(moved - symmetry.center, axis=1) < _SAME_PLACE * shape.diameter
+    if len(symmetry.axes) > 1:
+        return is_near
+    if len(symmetry.axes):
+        axis = symmetry.axes[0]
+        cosines = between @ axis @ (symmetry.turns @ axis).T
+    else:
+        cosines = (between.reshape(-1, 9) @ symmetry.turns.reshape(-1, 9).T - 1) / 2
+    is_near &= cosines.max(axis=1) > np.cos(_SAME_TURN)
+    return is_near
 
 
-def about_another_origin(covariance: Floats, shift: Floats) -> Floats:
-    """A pose's (6, 6) covariance, for an origin that is fixed to the object (3,) away."""
-    lever = np.eye(6)
-    lever[:3, 3:] = np.radians(np.cross(np.eye(3), shift).T)
-    return lever @ covariance @ lever.T
-
-
-@dataclass(frozen=True, eq=False)
-class Matches:
-    """For K objects: (K,) log likelihood ratios against an object that is not in the library.
-
-    `poses` has a function for each object that was verified, which gives its pose in the scan.
-    `near_misses` has, for primitives that fit, the (2, 5) log likelihood ratios to them of
-    strangers with one size or exponent larger, or smaller.
-    """
-
-    log_ratios: Floats
-    poses: dict[int, Callable[[], ObjectPose]]
-    near_misses: dict[int, Floats] = field(default_factory=dict)
+def pose_among(shape: Shape, poses: list[tuple[Pose, Floats, float]]) -> ObjectPose:
+    """The best of some poses of the model's frame, each with its covariance and log likelihood."""
+    (pose, covariance, best), *others = sorted(poses, key=lambda entry: -entry[2])
+    kept, rivals = [pose.inverse().packed()], []
+    for other, _, log_likelihood in others:
+        packed = other.inverse().packed()
+        if (
+            log_likelihood > best - _RULED_OUT
+            and not is_same_pose(shape, packed, np.array(kept)).any()
+        ):
+            kept.append(packed)
+            rivals.append((other, log_likelihood - best))
+    return ObjectPose.of_model(shape, pose, covariance, rivals)

@@ -1,77 +1,215 @@
-"""Holding look-alike objects to one pose for a whole run, where the stages place the views."""
+"""Holds each contender to one pose for a whole run, where the stages tell how the views lie.
 
-from __future__ import annotations
+Otherwise each view could turn a missing hole or flat out of its own sight.
+"""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
-from beliefscan.compute.geometry.pose import Pose
-from beliefscan.compute.models.library import Library
+from beliefscan.compute.geometry.pose import Pose, rotation_about, rotation_vector
+from beliefscan.compute.models.library import KnownObject
+from beliefscan.compute.recognition import assumptions as assume
+from beliefscan.compute.recognition.belief import log_sum
+from beliefscan.compute.recognition.likelihood import Match
+from beliefscan.compute.recognition.object_pose import is_same_pose
+from beliefscan.compute.recognition.variants import SIZES, variants_of
 from beliefscan.compute.recognition.view import View
-from beliefscan.compute.scans.prepared import PreparedScan, prepare
-from beliefscan.compute.surfaces.lays import Lays
 
-_CONTENDING = 7.0  # log probability below the best
-_MOST_CONTENDERS = 8
-_MOST_SHEETS = 4
-_POSSIBLE = 4.0  # log likelihood below the best lay's
+_MOST_OBJECTS, _MOST_POSES = 8, 48
+_MOST_NEW = 24  # poses of an object that one view may bring in
+_MOST_RETESTED = 8  # earlier views that a new pose is tested on
+_CONTENDING = 25.0  # in log likelihood below the best
+_LEAST_WEIGHT = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class OnePose:
-    """The lays of the free-form objects that contend with another. Primitives hide nothing.
+class Sighting:
+    """A view's match, its pose from the model's frame to the table's, and the view's weight."""
 
-    Attributes:
-        sights: Of the views that were tried, by their numbers in the run.
-        lays: For each object's place in the library, one for each of its sheets.
+    view: View
+    match: Match
+    pose: Pose
+    weight: float
+
+
+@dataclass(frozen=True, eq=False)
+class PoseHypothesis:
+    """One way for an object to lie on the table, tested on each view.
+
+    `untested` is the log likelihood of the views that it was not tested on.
     """
 
-    sights: Mapping[int, PreparedScan] = field(default_factory=dict)
-    lays: Mapping[int, Sequence[Lays]] = field(default_factory=dict)
+    index: int
+    sightings: tuple[Sighting, ...]
+    untested: float = 0.0
 
-    def updated(
-        self, library: Library, seen: Sequence[View], weights: Floats, logs: Floats
-    ) -> OnePose:
-        """`logs` are the (K,) log probabilities of the objects with each view in its own pose."""
-        ranked = np.argsort(-logs)[:_MOST_CONTENDERS]
-        contenders = ranked[logs[ranked] > logs.max(initial=-np.inf) - _CONTENDING].tolist()
-        models = {at: library.objects[at].surface for at in contenders if len(contenders) > 1}
-        usable = {at: m for at, m in models.items() if m and len(m.sheets) <= _MOST_SHEETS}
-        if not usable:
-            return replace(self, lays={})
-        sights = dict(self.sights)
-        for number, view in enumerate(seen):
-            scan = view.scan
-            is_new = number > max(sights, default=-1) and weights[number] and view.passed
-            if is_new and view.poses and scan and scan.to_table and scan.has_rays:
-                sight = prepare(scan)
-                sights[number] = replace(sight, frame=scan.to_table @ sight.frame)
-        lays = {}
-        for at, model in usable.items() if sights else ():
-            sheets = self.lays.get(at) or [Lays.start(model, n) for n in range(len(model.sheets))]
-            for sight in list(sights.values())[len(sheets[0].sights) :]:
-                sheets = [sheet.extended(sight) for sheet in sheets]
-            lays[at] = sheets
-        return OnePose(sights, lays)
+    @property
+    def known(self) -> KnownObject:
+        return self.sightings[0].match.known
 
-    def deficits(self, weights: Floats, objects: int) -> Floats:
-        """(V, K) log likelihood that each view loses when an object has its best single lay."""
-        lost, numbers = np.zeros((len(weights), objects)), list(self.sights)
-        for at, sheets in self.lays.items():
-            deficits = np.vstack([sheet.deficits for sheet in sheets])
-            lost[numbers, at] = deficits[(deficits @ weights[numbers]).argmin()]
-        return lost
+    @cached_property
+    def log_likelihoods(self) -> Floats:
+        """Over the object's hypotheses, as `variants` lists them."""
+        logs = np.full(len(self.sightings[0].match.log_likelihoods), self.untested)
+        for number, one in enumerate(self.sightings):
+            own = one.match.log_likelihoods
+            if number and one.view.contenders and one.view.contenders.matches:
+                # The poses that symmetry makes equal count once for the run, not once a view.
+                own = own + log_turns(one.view.contenders.best.known) - log_turns(self.known)
+            logs += one.weight * np.logaddexp(own, one.view.spoilt)
+        agreement, sizes = self._joint[:2]
+        logs += agreement
+        logs[SIZES] += sizes.ravel() - agreement
+        return logs
 
-    def poses_of(self, at: int, weights: Floats) -> list[tuple[Pose, float]]:
-        """An object's possible poses on the table, each with its log likelihood less the best's."""
-        sheets = self.lays.get(at, ())
-        totals = [sheet.deficits @ weights[list(self.sights)] for sheet in sheets]
-        least = min((float(total.min()) for total in totals), default=0)
-        return [
-            (sheet.on_table(lay), least - float(total[lay]))
-            for sheet, total in zip(sheets, totals, strict=True)
-            for lay in np.flatnonzero(total < least + _POSSIBLE).tolist()
+    @cached_property
+    def promise(self) -> float:
+        return max(float(self.log_likelihoods[0]), float(self.log_likelihoods.max()) - 5)
+
+    @property
+    def pose(self) -> Pose:
+        """From the model's frame to the table's."""
+        return self._joint[2]
+
+    @property
+    def covariance(self) -> Floats:
+        """(6, 6) of a shift and a turn in the model's frame."""
+        return self._joint[3]
+
+    @cached_property
+    def _joint(self) -> tuple[float, Floats, Pose, Floats]:
+        """How well the views agree, for the object and for each size; their pose; its spread."""
+        shape, changes = self.known.shape, variants_of(self.known).changes
+        counted = [s for s in self.sightings if s.weight and s.match.promise > s.view.spoilt]
+        first, *others = counted or self.sightings[:1]
+        if not others:
+            return 0.0, np.zeros_like(changes), first.pose, first.match.fit.covariance
+        between = [first.pose.inverse() @ one.pose for one in counted]
+        offsets = np.array([[*one.translation, *rotation_vector(one.rotation)] for one in between])
+        offsets[:, 3:] -= offsets[:, 3:] @ shape.symmetry.axes.T @ shape.symmetry.axes
+        # Columns: where each view puts the pose, and how each mm of a change of size moves that.
+        responses = np.array([one.match.fit.responses.T for one in counted])
+        values = np.concatenate([offsets[..., None], responses], axis=2)
+        slack = np.diag(np.repeat([1, 1.5 / shape.diameter], 3) ** 2)
+        own = np.array([one.match.fit.covariance for one in counted])
+        precisions = np.linalg.inv(own + assume.STAGE_ERRORS[:, None, None, None] ** 2 * slack)
+        weighted, total = precisions @ values, precisions.sum(axis=1)
+        means = np.linalg.solve(total, weighted.sum(axis=1))
+        squares = (values.mT @ weighted).sum(axis=1) - means.mT @ total @ means
+        occam = (np.linalg.slogdet(precisions)[1].sum(axis=1) - np.linalg.slogdet(total)[1]) / 2
+        occam = np.maximum(occam - occam[0], -assume.LOOSE_STAGES * len(others))
+        logs = np.log(assume.STAGE_ERROR_PRIORS) + occam - squares[:, 0, 0] / 2
+        # Views that agree as well as can be expected lose nothing by it.
+        logs += len(others)
+        slopes = -squares[:, 0, 1:, None]
+        curvatures = np.maximum(np.einsum("lii->li", squares)[:, 1:, None], 0)
+        variances = variants_of(self.known).spreads ** 2
+        narrowing = 1 + curvatures * variances
+        gains = (2 * slopes * changes - curvatures * changes**2 + slopes**2 * variances) / narrowing
+        sizes = log_sum(logs[:, None, None] + (gains - np.log(narrowing)) / 2)
+        level = int(logs.argmax())
+        shift, turn = means[level, :3, 0], means[level, 3:, 0]
+        step = Pose(rotation_about(turn + 1e-12, math.degrees(math.hypot(*turn))), shift)
+        return float(log_sum(logs)), sizes, first.pose @ step, np.linalg.inv(total[level])
+
+
+def log_turns(known: KnownObject) -> float:
+    return math.log(len(known.shape.symmetry.turns))
+
+
+def updated(
+    hypotheses: Sequence[PoseHypothesis], views: Sequence[View], weights: Sequence[float]
+) -> tuple[PoseHypothesis, ...]:
+    """Test the poses so far on the last of the posed views, and its own poses on the earlier."""
+    latest, weight_of = views[-1], dict(zip(views, weights, strict=True))
+    assert latest.contenders is not None
+    extended = []
+    for old in hypotheses:
+        sightings = [Sighting(s.view, s.match, s.pose, weight_of[s.view]) for s in old.sightings]
+        kept = [one for one in sightings if one.weight] or sightings[:1]
+        if weights[-1]:
+            kept.append(
+                _tested(latest, weights[-1], old.known, old.sightings[-1].match.surface, old.pose)
+            )
+        extended.append(_hypothesis(old.index, kept, weight_of))
+    if not weights[-1]:
+        return tuple(extended)
+
+    ranked = sorted(
+        ((at, one) for at, own in latest.contenders.matches.items() for one in own),
+        key=lambda entry: -entry[1].promise,
+    )
+    earlier = [view for view in views[:-1] if weight_of[view] > _LEAST_WEIGHT]
+    counts = dict.fromkeys(latest.contenders.matches, 0)
+    for at, match in ranked:
+        if match.promise < ranked[0][1].promise - _CONTENDING or counts[at] == _MOST_NEW:
+            continue
+        pose = _to_table(latest) @ match.pose
+        known = [
+            one.sightings[-1].pose.inverse().packed()
+            for one in extended
+            if one.index == at and one.sightings[-1].match.surface == match.surface
         ]
+        if (
+            known
+            and is_same_pose(match.known.shape, pose.inverse().packed(), np.array(known)).any()
+        ):
+            continue
+        counts[at] += 1
+        sightings = [Sighting(latest, match, pose, weights[-1])]
+        highest = max((one.promise for one in extended), default=-math.inf)
+        reachable = sum(weight_of[view] * view.spoilt for view in views) - _spoilt(sightings)
+        reachable += weights[-1] * match.promise + sum(weight_of[v] * _headroom(v) for v in earlier)
+        for view in earlier[::-1][:_MOST_RETESTED]:
+            if reachable < highest - _CONTENDING:
+                break
+            sightings.insert(0, _tested(view, weight_of[view], match.known, match.surface, pose))
+            found = max(sightings[0].match.promise - view.spoilt, 0)
+            reachable -= weight_of[view] * (_headroom(view) - found)
+        extended.append(_hypothesis(at, sightings, weight_of))
+    return _contending(extended)
+
+
+def _spoilt(sightings: Sequence[Sighting]) -> float:
+    return sum(one.weight * one.view.spoilt for one in sightings)
+
+
+def _headroom(view: View) -> float:
+    """The most that a view can say for any hypothesis, over its being a bad one."""
+    tested = view.likelihoods.tested.values()
+    return max((max(own[0], own.max() - 5) for own in tested), default=view.spoilt) - view.spoilt
+
+
+def _hypothesis(
+    index: int, sightings: list[Sighting], weight_of: dict[View, float]
+) -> PoseHypothesis:
+    everything = sum(weight * view.spoilt for view, weight in weight_of.items())
+    return PoseHypothesis(index, tuple(sightings), everything - _spoilt(sightings))
+
+
+def _to_table(view: View) -> Pose:
+    """From the prepared scan's frame."""
+    assert view.contenders is not None and view.to_table is not None
+    return view.to_table @ view.contenders.scan.frame
+
+
+def _tested(view: View, weight: float, known: KnownObject, surface: int, pose: Pose) -> Sighting:
+    """On the surface that suits the view best, where the object was taught in several."""
+    assert view.contenders is not None
+    start = (pose.inverse() @ _to_table(view)).packed()
+    own = view.contenders.matches.get(view.library.indices[known.name], [])
+    numbers = {surface, *(one.surface for one in own)}
+    match = max((view.contenders.match(known, n, start) for n in numbers), key=lambda m: m.promise)
+    return Sighting(view, match, _to_table(view) @ match.pose, weight)
+
+
+def _contending(hypotheses: list[PoseHypothesis]) -> tuple[PoseHypothesis, ...]:
+    ranked = sorted(hypotheses, key=lambda one: -one.promise)
+    ranked = [one for one in ranked if one.promise > ranked[0].promise - _CONTENDING]
+    objects = list(dict.fromkeys(one.index for one in ranked))[:_MOST_OBJECTS]
+    return tuple([one for one in ranked if one.index in objects][:_MOST_POSES])

@@ -16,7 +16,7 @@ _SAME_SCATTER, _NEW_SCATTER = 0.05, 0.12
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
+class Vantage:
     """Where a scan was taken from, as far as that can be told.
 
     Attributes:
@@ -29,13 +29,17 @@ class Place:
     points: int
 
     @staticmethod
-    def of(scan: Scan, sample: Sample) -> "Place":
+    def of(scan: Scan, sample: Sample) -> "Vantage":
         frame = sample.summary[FRAME : FRAME + 3]
         axes = sample.summary[SPREAD, :, None] * (sample.summary[PRINCIPAL : PRINCIPAL + 3] @ frame)
         sight = scan.to_table.rotate(frame[2]) if scan.to_table and scan.has_rays else None
-        return Place(sight, axes.T @ axes * sample.scale**2, len(scan.points))
+        return Vantage(sight, axes.T @ axes * sample.scale**2, len(scan.points))
 
-    def overlap(self, other: "Place") -> float:
+    def is_copy_of(self, other: "Vantage") -> bool:
+        """Whether both are the very same scan."""
+        return self.points == other.points and np.allclose(self.scatter, other.scatter, rtol=1e-5)
+
+    def overlap(self, other: "Vantage") -> float:
         """1 for a repeat of the other view, 0 for a new one."""
         if self.sight is not None and other.sight is not None:
             apart = math.degrees(math.acos(min(max(float(self.sight @ other.sight), -1), 1)))

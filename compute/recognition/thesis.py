@@ -8,7 +8,7 @@ from beliefscan.compute.arrays import Floats
 from beliefscan.compute.fitting.problem import best_of
 from beliefscan.compute.fitting.solution import Solution
 from beliefscan.compute.matching.forms import PERMUTATIONS, describe
-from beliefscan.compute.matching.superellipsoids import PrimitiveIndex
+from beliefscan.compute.models.primitive import PrimitiveIndex
 from beliefscan.compute.simd.gaussians import log_densities, whiten
 
 LOG_THRESHOLD = math.log(1e-5)

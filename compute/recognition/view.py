@@ -1,25 +1,28 @@
 """From one scan and a library to a view: what that scan shows by itself."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.fitting.fit import as_fit, solve
+from beliefscan.compute.fitting.fit import solve
 from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.matching.proposals import proposals
 from beliefscan.compute.models.library import Library
-from beliefscan.compute.recognition.assemblies.naming import Inspection, NamedPart
-from beliefscan.compute.recognition.belief import PASS, Posterior, combine_views, passing
-from beliefscan.compute.recognition.object_pose import Matches, ObjectPose
-from beliefscan.compute.recognition.repeats import Place
+from beliefscan.compute.recognition import assumptions as assume
+from beliefscan.compute.recognition.assemblies.naming import NamedPart, PartNamer
+from beliefscan.compute.recognition.belief import Likelihoods, Posterior, passing, spoilt_level
+from beliefscan.compute.recognition.contenders import Contenders
+from beliefscan.compute.recognition.object_pose import ObjectPose, pose_among
+from beliefscan.compute.recognition.repeats import Vantage
 from beliefscan.compute.recognition.thesis import thesis_log_ratios, thesis_passing
-from beliefscan.compute.recognition.verifiers import match_library
+from beliefscan.compute.scans.prepared import PreparedScan
 from beliefscan.compute.scans.sampling import sample_scan
 from beliefscan.compute.scans.scan import Scan
 
@@ -28,7 +31,7 @@ State = Literal["informative", "ambiguous", "undetermined"]
 Cause = Literal["empty", "too_little_data", "poor_match"]
 
 _MOST_BLIND = 0.02  # share of the rays
-_RULED_OUT = -3.0
+_RULED_OUT, _LEAST_RATIO = -3.0, -1000.0  # log likelihood ratios
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,20 +43,20 @@ class View(Posterior):
             scan as sound. `log_likelihoods` allows for its being bad.
         passed: The objects that this view votes for.
         cause: Why none passed.
-        place: None if the scan shows nothing.
-        scan: Kept if its place on the table is known, to be held against other views.
-        near_misses: As in `Matches`.
+        likelihoods: Of every hypothesis, allowing for a bad view, whose own is `spoilt`.
+        contenders: What was tested against the scan; None by the thesis's method.
+        vantage: None if the scan shows nothing.
     """
 
     log_ratios: Floats
     passed: tuple[str, ...] = ()
     cause: Cause | None = None
-    parts: list[NamedPart] = field(default_factory=list)
-    place: Place | None = None
+    likelihoods: Likelihoods = field(default_factory=lambda: Likelihoods({}))
+    spoilt: float = 0.0
+    contenders: Contenders | None = None
+    vantage: Vantage | None = None
     to_table: Pose | None = None
-    scan: Scan | None = None
-    poses: Mapping[int, Callable[[], ObjectPose]] = field(default_factory=dict)
-    near_misses: Mapping[int, Floats] = field(default_factory=dict)
+    namer: PartNamer | None = None
 
     @property
     def state(self) -> State:
@@ -81,8 +84,20 @@ class View(Posterior):
 
     def pose_of(self, name: str) -> ObjectPose | None:
         """How the named object would lie, if it was verified against this scan."""
-        find = self.poses.get(self.library.indices[name])
-        return find() if find else None
+        matches = self.contenders.matches.get(self.library.indices[name]) if self.contenders else []
+        if not (matches and self.contenders):
+            return None
+        poses = [(one.pose, one.fit.covariance, one.nominal) for one in matches]
+        return pose_among(self.library[name].shape, poses).moved(self.contenders.scan.frame)
+
+    @cached_property
+    def parts(self) -> list[NamedPart]:
+        """Named by the best object's pose if that covers the scan, or else by their shapes."""
+        if not self.namer:
+            return []
+        passed = [self.library.indices[name] for name in self.passed] if self.contenders else []
+        posed = self.namer.by_pose(self.pose_of, self.probabilities, passed) if passed else []
+        return posed or self.namer.by_shape(self.log_priors, is_thesis=not self.contenders)
 
 
 def observe(
@@ -98,46 +113,50 @@ def observe(
     """
     if method not in ("default", "thesis"):
         raise InputError(f"There is no method {method!r}. Use `default` or `thesis`.")
-    log_priors = library.log_priors(priors)
-    sample = None
+    log_priors, sample, free = library.log_priors(priors), None, None
     with suppress(InputError):
         sample = sample_scan(scan)
-    if sample is None or sample.is_flat:
+        free = solve(scan, sample)
+    if sample is None or free is None:
         nothing = np.zeros(len(library) + 1)
         cause: Cause = "empty" if _shows_empty_space(scan) else "too_little_data"
         return View(library, log_priors, nothing, nothing[:-1], cause=cause)
 
-    free = solve(scan, sample)
-    fit = as_fit(free)
-    inspection = Inspection(scan, free, fit, library)
-    if not library:
-        matches, passed = Matches(np.zeros(0), {}), []
-    elif method == "thesis":
-        matches = Matches(thesis_log_ratios(free, library.primitives), {})
-        passed = thesis_passing(matches.log_ratios, log_priors[:-1])
+    contenders, sound = None, Likelihoods({})
+    if library and method == "thesis":
+        ratios = thesis_log_ratios(free, library.primitives)
+        totals, passed = np.append(ratios, 0), thesis_passing(ratios, log_priors[:-1])
+        sound = _as_likelihoods(ratios)
     else:
-        matches = inspection.arranged(
-            partial(match_library, scan, free, fit, library, log_priors[:-1])
-        )
-        passed = [at for at in passing(matches.log_ratios) if at in matches.poses]
-
-    ratios = np.maximum(matches.log_ratios, -1e6)
-    is_poor = not len(ratios) or ratios.max() < -PASS
-    view = View(
+        if library:
+            contenders = Contenders(PreparedScan(scan, sample), library)
+            sound = contenders.weigh(proposals(contenders.scan, free, library))
+        totals = sound.totals(library)
+        ratios = np.maximum(totals[:-1] - totals[-1], _LEAST_RATIO)
+        passed = passing(ratios) if library else []
+    spoilt = spoilt_level(totals)
+    likelihoods = sound.doubted(spoilt)
+    is_poor = ratios.max(initial=-math.inf) < -math.log(assume.PASS)
+    return View(
         library,
         log_priors,
-        combine_views(ratios[None], np.ones(1), log_priors, library),
+        likelihoods.totals(library, log_priors),
         ratios,
         passed=tuple(library.names[at] for at in passed),
         cause=None if passed else "poor_match" if is_poor else "too_little_data",
-        place=Place.of(scan, sample),
+        likelihoods=likelihoods,
+        spoilt=spoilt,
+        contenders=contenders,
+        vantage=Vantage.of(scan, sample),
         to_table=scan.to_table,
-        scan=scan if scan.to_table else None,
-        poses=matches.poses,
-        near_misses=matches.near_misses,
+        namer=PartNamer(scan, free, library),
     )
-    posed = inspection.named_by_pose(matches, view.probabilities, passed) if passed else []
-    return replace(view, parts=posed or inspection.named_by_shape(log_priors, method == "thesis"))
+
+
+def _as_likelihoods(log_ratios: Floats) -> Likelihoods:
+    """The thesis knows no variants: its threshold stands for all that is unknown."""
+    tested = {at: np.array([max(ratio, _LEAST_RATIO)]) for at, ratio in enumerate(log_ratios)}
+    return Likelihoods(tested, _LEAST_RATIO, -math.log(assume.UNRELATED))
 
 
 def _shows_empty_space(scan: Scan) -> bool:

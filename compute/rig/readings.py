@@ -56,6 +56,7 @@ def scan_of_part(
         clear=ends[clear],
         invalid=ends[~hit & ~clear],
         to_table=Pose(),
+        support=envelope.support,
     )
 
 

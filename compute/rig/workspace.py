@@ -7,6 +7,8 @@ from beliefscan.compute.rig.axes import AXES, Finite, NonNegative, Positive, Set
 
 Span = tuple[Finite, Finite]
 
+_BARE_TABLE = 1.0  # mm; under a higher floor stands a fixture
+
 
 class Envelope(Settings, frozen=True, kw_only=True):
     """The upright cylinder on the table that holds any part, in millimetres.
@@ -25,6 +27,11 @@ class Envelope(Settings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.floor >= self.height:
             raise ValueError("`floor` must be less than `height`")
+
+    @property
+    def support(self) -> Floats | None:
+        """The table's top as `Scan.support` has it; None if a fixture holds the part."""
+        return np.array([0.0, 0, 1, 0]) if self.floor <= _BARE_TABLE else None
 
     @property
     def center(self) -> Floats:

@@ -19,7 +19,7 @@ SLACK = 6
 # A pixel's channels.
 NEAR_U, NEAR_V = 0, 1  # the nearest ray that is not clear
 KNOWN = 2  # 1 where lying far from that ray means lying in empty space, else 0
-DEPTH = 3  # up to which the rays around have passed
+IS_HIT = 3  # 1 if that ray is a hit, 0 if it is invalid
 
 _FAR = 1e9
 _MOST_PIXELS = 5000
@@ -32,13 +32,11 @@ _WIDEST_GAP = 3.0  # pitches; a wider one is a hole or a bay
 class FreeSpace:
     """A flat float32 (U, V, 4) image over lateral positions: where rays cross z = 0.
 
-    A surface may reach `slack` mm beyond the nearest hit without any ray meeting it. `enclosure`
-    is the share of the hits' edge that borders on space known to be empty.
+    A surface may reach `slack` mm beyond the nearest hit without any ray meeting it.
     """
 
     pixels: Floats
     gauges: Floats
-    enclosure: float
 
     @property
     def slack(self) -> float:
@@ -46,7 +44,7 @@ class FreeSpace:
 
 
 NOTHING_KNOWN = FreeSpace(
-    np.array([0, 0, 0, -_FAR], np.float32), np.array([0, 0, 1, 1, 1, 0, 1], np.float32), 0.0
+    np.array([0, 0, 0, 0], np.float32), np.array([0, 0, 1, 1, 1, 0, 1], np.float32)
 )
 
 
@@ -60,9 +58,10 @@ def map_free_space(
     margin = _MARGIN if clear is None else 3 * _MARGIN
     shape = ((high - low) // pixel).astype(int) + 2 * margin + 1
     gauges = np.array([*(low - margin * pixel), *shape, pixel, convergence, 0], np.float32)
+    marks[2] = 1
     if invalid is not None:
         blind = _lateral(invalid, convergence)
-        blind[2] = -_FAR
+        blind[2] = 0
         marks = np.hstack([marks, blind])
     image, gaps = _nearest_marks(marks, gauges)
     distances = image[..., KNOWN].copy()
@@ -75,23 +74,15 @@ def map_free_space(
         image[..., KNOWN] = passing < np.minimum(distances, (1.5 * slack) ** 2)
     # A blind region that reaches the picture's border may go on beyond it.
     for border in (image[0], image[-1], image[:, 0], image[:, -1]):
-        border[border[:, DEPTH] == -_FAR, KNOWN] = 0
-    is_beyond = distances > (slack + pixel) ** 2
-    image[is_beyond, DEPTH] = -_FAR
-    if clear is None and invalid is None:
-        return FreeSpace(image.ravel(), gauges, 1.0)
-    from_hits = _nearest_marks(marks[:, : len(hits)].copy(), gauges)[0][..., KNOWN]
-    rim = (from_hits > (slack + pixel) ** 2) & (from_hits < (slack + 2 * pixel) ** 2)
-    known = image[rim & is_beyond, KNOWN].sum() / max(rim.sum(), 1)
-    return FreeSpace(image.ravel(), gauges, float(known))
+        border[border[:, IS_HIT] == 0, KNOWN] = 0
+    return FreeSpace(image.ravel(), gauges)
 
 
 @inlined
 def look_up(
     pixels: Rows, gauges: Floats, x: Lanes, y: Lanes, z: Lanes
-) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """For points: the lateral distance from the hits where that is known, its unit gradient, and
-    the position of their pixels."""
+) -> tuple[Lanes, Lanes, Lanes]:
+    """For points: the lateral distance from the hits where that is known, and its gradient."""
     shrink = 1.0 / maximum(1.0 + gauges[CONVERGENCE] * z, 0.05)
     u, v, per_pixel = x * shrink, y * shrink, 1.0 / gauges[PIXEL]
     column = floor(clip((u - gauges[CORNER]) * per_pixel, 0.0, gauges[SHAPE] - 1))
@@ -100,7 +91,7 @@ def look_up(
     u, v = u - gather(pixels, at + NEAR_U), v - gather(pixels, at + NEAR_V)
     distance = sqrt(u * u + v * v + 1e-12)
     per_distance = 1.0 / distance
-    return distance * gather(pixels, at + KNOWN), u * per_distance, v * per_distance, at
+    return distance * gather(pixels, at + KNOWN), u * per_distance, v * per_distance
 
 
 def _lateral(points: Floats, convergence: float) -> Floats:
@@ -112,13 +103,12 @@ def _lateral(points: Floats, convergence: float) -> Floats:
 def _nearest_marks(marks: Floats, gauges: Floats) -> tuple[Floats, Floats]:
     """An image with squared distances for KNOWN, and the radii of the gaps between the marks."""
     image = np.full((int(gauges[SHAPE]), int(gauges[SHAPE + 1]), 4), _FAR, np.float32)
-    spare = np.empty(image.shape[:2], np.float32)
-    gaps = np.empty(spare.size, np.float32)
-    return image, gaps[: _spread_marks(marks, gauges, image, spare, gaps)]
+    gaps = np.empty(image.size // 4, np.float32)
+    return image, gaps[: _spread_marks(marks, gauges, image, gaps)]
 
 
 @kernel
-def _spread_marks(marks: Floats, gauges: Floats, image: Floats, spare: Floats, gaps: Floats) -> int:
+def _spread_marks(marks: Floats, gauges: Floats, image: Floats, gaps: Floats) -> int:
     columns, rows, pixel = image.shape[0], image.shape[1], gauges[PIXEL]
     first_u, first_v = gauges[CORNER] + pixel / 2, gauges[CORNER + 1] + pixel / 2
     for mark in range(marks.shape[1]):
@@ -127,9 +117,9 @@ def _spread_marks(marks: Floats, gauges: Floats, image: Floats, spare: Floats, g
         if 0 <= column < columns and 0 <= row < rows:
             i, j = int(column), int(row)
             squared = (u - first_u - i * pixel) ** 2 + (v - first_v - j * pixel) ** 2
-            image[i, j, DEPTH] = min(image[i, j, DEPTH], marks[2, mark])
             if squared < image[i, j, KNOWN]:
                 image[i, j, NEAR_U], image[i, j, NEAR_V], image[i, j, KNOWN] = u, v, squared
+                image[i, j, IS_HIT] = marks[2, mark]
     # Two sweeps, in which each pixel takes over a neighbour's mark if that is nearer.
     for way in (1, -1):
         for across in range(columns):
@@ -146,20 +136,15 @@ def _spread_marks(marks: Floats, gauges: Floats, image: Floats, spare: Floats, g
                         least, from_i, from_j = squared, di, k
                 image[i, j, NEAR_U] = image[from_i, from_j, NEAR_U]
                 image[i, j, NEAR_V] = image[from_i, from_j, NEAR_V]
-                if image[i, j, DEPTH] == _FAR:
-                    image[i, j, DEPTH] = image[from_i, from_j, DEPTH]
+                image[i, j, IS_HIT] = image[from_i, from_j, IS_HIT]
                 image[i, j, KNOWN] = least
     count = 0
-    for i in range(columns):
-        for j in range(rows):
-            spare[i, j] = image[i, j, DEPTH]
     for i in range(1, columns - 1):
         for j in range(1, rows - 1):
-            depth, widest = spare[i, j], image[i, j, KNOWN]
+            widest = image[i, j, KNOWN]
             for di in range(i - 1, i + 2):
                 for dj in range(j - 1, j + 2):
-                    depth, widest = min(depth, spare[di, dj]), max(widest, image[di, dj, KNOWN])
-            image[i, j, DEPTH] = depth
+                    widest = max(widest, image[di, dj, KNOWN])
             if widest == image[i, j, KNOWN]:
                 gaps[count] = math.sqrt(widest)
                 count += 1

@@ -1,92 +1,183 @@
-"""A scan as the surface verifier sees it: in its own frame, with its noise and its empty space."""
+"""A scan as searches and the likelihood take it: in its own frame, with its rays in groups."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from beliefscan.compute.arrays import Flags, Floats
-from beliefscan.compute.geometry.pose import Pose
-from beliefscan.compute.models.surface import leaves_of
+from beliefscan.compute.arrays import Flags, Floats, Ints
+from beliefscan.compute.geometry.ordering import kd_order
+from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.scans.free_space import NOTHING_KNOWN, FreeSpace, map_free_space
-from beliefscan.compute.scans.own_frame import GAUGES, SPREAD
+from beliefscan.compute.scans.local_surface import GROUP, LocalSurface, fit_groups
+from beliefscan.compute.scans.own_frame import GAUGES, OUTWARD, PLANES
 from beliefscan.compute.scans.sampling import MIN_POINTS, Sample, sample_scan
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.compute.scans.statistics import describe, evenly
-from beliefscan.compute.simd.lanes import WIDTH
+from beliefscan.compute.scans.statistics import describe
+from beliefscan.compute.simd.tables import evenly
 
+_FEWEST_RAYS, _MOST_RAYS = 2048, 16_384  # to which a denser scan is thinned
+_FINEST_PITCH = 1.0  # mm; a third of the narrowest variant
+_PITCH_PER_NOISE = 3.0  # rays closer than this show no finer detail
+_LEAST_NOISE = 0.005  # mm
+_LOWER_THIRD_OF_CHI = 0.87  # with ten degrees of freedom
 _MOST_MARKS = 20_000
 _STRAY_STEP = 4.0  # times the usual step to a neighbour
+_FEW_STRAYS = 0.03
 _REPEATED = 0.1
-_PATCHES = 48
-_MOST_RAYLESS = 1024
 _FEWEST_PROBES, _MOST_PROBES = 64, 256
+_ROW_GAP = 1.5  # the distance to the next clear ray, over a sample's slack
+_NORMALS = 128
 
 
-@dataclass(frozen=True, eq=False)
 class PreparedScan:
     """Millimetres, centred on the hits, with the rays running along +z where they are known.
 
+    Raises InputError as `sample_scan` does.
+
     Attributes:
         frame: From this frame to the scan's.
-        hits: (n, 6) float32 points and rays (zero if unknown), less lone strays. Neighbours in
-            space follow each other.
-        probes: (m, 3) float32 hits, averaged with their neighbours where that only takes out noise.
+        hits: (n, 6) float32 points and rays (zero if unknown), in the order of a k-d tree.
+        sound_hits: Those less lone strays, which would mislead a search.
         radius: The hits' typical distance from their centre.
-        relief: Their standard deviation from one plane.
-        noise: The scan's own figure, or the scatter about small quadrics, which curvature inflates.
-        has_outline: Whether the scan states which rays were clear.
-        statistics: Its `describe`.
+        convergence: One over the sensor's distance.
+        noise: The scatter about small quadrics, which edges and curvature inflate.
+        pitch: Between neighbouring `hits`, across the rays.
     """
 
-    frame: Pose
-    hits: Floats
-    probes: Floats
-    radius: float
-    relief: float
-    noise: float
-    space: FreeSpace
-    has_rays: bool
-    has_outline: bool
-    statistics: Floats
+    def __init__(self, scan: Scan, sample: Sample | None = None) -> None:
+        sample = sample or sample_scan(scan)
+        if np.count_nonzero(sample.rays[1:, 0] == sample.rays[:-1, 0]) > _REPEATED * len(
+            sample.rays
+        ):
+            # Copies of a point would pass for a sensor with no noise.
+            different = np.unique(scan.points, axis=0)
+            if MIN_POINTS <= len(different) < len(scan.points):
+                scan = replace(scan, points=different)
+                sample = sample_scan(scan)
+        self.scan, self.sample, self.has_rays = scan, sample, scan.has_rays
+        self.frame, self.radius = sample.frame, sample.scale
+        self.convergence = float(sample.summary[GAUGES, 1]) / self.radius
+        self._take(evenly(sample.rays, _FEWEST_RAYS)[:, :3] * np.float32(self.radius))
+        finest = max(_FINEST_PITCH, _PITCH_PER_NOISE * self.noise)
+        wanted = min(int(len(self.hits) * (self.pitch / finest) ** 2), _MOST_RAYS, len(scan.points))
+        if wanted > len(self.hits):
+            self._take(self.frame.inverse().apply(scan.points[evenly(sample.order, wanted)]))
 
-    @property
-    def extent(self) -> float:
-        """About the largest distance between two hits."""
-        end = self.probes[np.einsum("ij,ij->i", self.probes, self.probes).argmax()]
-        return float(np.linalg.norm(self.probes - end, axis=1).max())
+    @cached_property
+    def rays(self) -> Floats:
+        """`hits`, then the far ends and directions of the clear rays."""
+        if self.scan.clear is None or not self.has_rays:
+            return self.hits
+        ends = self.frame.inverse().apply(evenly(self.scan.clear, _MOST_RAYS))
+        return np.vstack([self.hits, self._with_directions(ends)])
+
+    @cached_property
+    def outline(self) -> Floats:
+        """(16, 5) planes through the sensor that graze the hits all round.
+
+        Each is an outward normal, an offset, and how far beyond it the next ray passes: infinitely
+        far where the edge of the hits is no true outline. The plane that the object rests on, if
+        that is known, comes after them.
+        """
+        reach = self.sample.edge[:PLANES:2] * self.radius
+        slack = self.sample.slack[::2] * self.radius
+        if self.scan.clear is not None:
+            slack *= _ROW_GAP
+        else:
+            thinning = math.sqrt(len(self.hits) / len(self.scan.points))
+            slack = np.where(np.isinf(slack), slack, np.minimum(slack, self.pitch * thinning))
+        planes = np.column_stack([OUTWARD[::2], -reach * self.convergence, reach, slack])
+        planes[:, :4] /= np.hypot(1, planes[:, 2:3])
+        if self.scan.support is None:
+            return planes
+        return np.vstack([planes, [*-self.frame.inverse().move_plane(self.scan.support), 0]])
+
+    @cached_property
+    def free_space(self) -> FreeSpace:
+        if not self.has_rays:
+            return NOTHING_KNOWN
+        scan, to_own = self.scan, self.frame.inverse()
+        marks = scan.points
+        if len(marks) > _MOST_MARKS:
+            marks = marks[evenly(self.sample.order, _MOST_MARKS)]
+        clear, invalid = (e if e is None else to_own.apply(e) for e in (scan.clear, scan.invalid))
+        pitch = self.sample.summary[GAUGES, 2] * self.radius
+        pitch *= math.sqrt(len(scan.points) / len(marks))
+        return map_free_space(to_own.apply(marks), clear, invalid, self.convergence, pitch)
+
+    @cached_property
+    def probes(self) -> Floats:
+        """(m, 3) float32 hits, averaged with their neighbours where that only takes out noise."""
+        points = self.sound_hits[:, :3]
+        if len(points) < 4 * _FEWEST_PROBES:
+            return points
+        runs = evenly(points[: len(points) // 4 * 4].reshape(-1, 4, 3), _MOST_PROBES)
+        means = np.einsum("nki->ni", runs) / 4
+        offsets = runs - means[:, None]
+        is_close = np.einsum("nki,nki->n", offsets, offsets) < 4 * (3 * self.noise) ** 2
+        return np.where(is_close[:, None], means, runs[:, 0])
+
+    @cached_property
+    def local_surface(self) -> LocalSurface:
+        """Of groups that each cover enough of the surface for a steady normal."""
+        points = evenly(self.sound_hits, _NORMALS * GROUP)[:, :3]
+        return fit_groups(_grouped(points[self._order_of(points)], _NORMALS), self.has_rays)
+
+    @cached_property
+    def ripple(self) -> float:
+        """The scatter beyond noise of small groups' means about quadrics, which shape inflates."""
+        count = len(self.hits)
+        squares = min(2 ** max(int(math.log2(count / (3 * GROUP))), 0), 32)
+        edges = np.arange(GROUP * squares + 1) * count // (GROUP * squares)
+        means = np.add.reduceat(self.hits[:, :3], edges[:-1]) / np.diff(edges)[:, None]
+        scatters = fit_groups(means.reshape(-1, GROUP, 3), self.has_rays).scatters
+        scatter = float(np.sort(scatters)[squares // 3]) / _LOWER_THIRD_OF_CHI
+        return math.sqrt(max(scatter**2 - self.noise**2 * len(means) / count, 0))
+
+    @cached_property
+    def summary(self) -> tuple[Floats, Pose]:
+        """The view's statistics, and the pose from the frame that goes with them to this one."""
+        if len(self.sound_hits) > 0.99 * len(self.hits):
+            return describe(self.sample, self.noise), Pose()
+        points = self.frame.apply(self.sound_hits[:, :3])
+        sample = sample_scan(Scan(points, self.scan.origin, self.scan.direction))
+        return describe(sample, self.noise), self.frame.inverse() @ sample.frame
+
+    def _take(self, points: Floats) -> None:
+        self.hits = self._with_directions(points[self._order_of(points)])
+        kept = self.hits[~_strays(self.hits[:, :3])]
+        self.sound_hits = kept if len(kept) >= MIN_POINTS else self.hits
+        is_spotty = len(self.sound_hits) < (1 - _FEW_STRAYS) * len(self.hits)
+        local = fit_groups(
+            _grouped((self.sound_hits if is_spotty else self.hits)[:, :3], 64), self.has_rays
+        )
+        count = len(local.scatters)
+        scatter = float(np.sort(local.scatters)[count // 3]) / _LOWER_THIRD_OF_CHI
+        self.noise = max(scatter, _LEAST_NOISE)
+        self.pitch = max(float(np.sort(local.pitches)[count // 2]), _LEAST_NOISE)
+
+    def _order_of(self, points: Floats) -> Ints:
+        if self.has_rays:
+            points = points / np.maximum(1 + self.convergence * points[:, 2:], 0.05)
+            points[:, 2] = 0
+        return kd_order(points, 2 ** int(math.log2(len(points) / 4)))
+
+    def _with_directions(self, points: Floats) -> Floats:
+        rays = np.zeros((len(points), 6), np.float32)
+        rays[:, :3] = points
+        if self.has_rays:
+            rays[:, 3:] = unit(points * self.convergence + (0, 0, 1))
+        return rays
 
 
-def prepare(scan: Scan) -> PreparedScan:
-    """Raises InputError as `sample_scan` does."""
-    hits_only = replace(scan, clear=None, invalid=None)
-    whole = sample = sample_scan(hits_only)
-    if np.mean(whole.rays[1:, 0] == whole.rays[:-1, 0]) > _REPEATED:
-        # Copies of a point would pass for a sensor with no noise.
-        different = np.unique(scan.points, axis=0)
-        if MIN_POINTS <= len(different) < len(scan.points):
-            return prepare(replace(scan, points=different))
-    is_stray = _strays(whole.rays[:, :3])
-    if is_stray.mean() > 0.01 and np.count_nonzero(~is_stray) >= MIN_POINTS:
-        kept = whole.frame.apply(whole.rays[~is_stray, :3] * whole.scale)
-        sample = sample_scan(replace(hits_only, points=kept))
-    hits = sample.rays * np.repeat(np.array([sample.scale, scan.has_rays], np.float32), 3)
-    if not scan.has_rays:
-        # The sample's order cuts a flat cloud along its middle, which sorts the points by noise.
-        hits = evenly(hits, min(len(hits), _MOST_RAYLESS) // WIDTH * WIDTH)
-        hits = hits[np.concatenate(leaves_of(hits[:, :3], np.arange(len(hits))))]
-    noise = _scatter(hits[:, :3].astype(float)) if scan.noise is None else scan.noise
-    return PreparedScan(
-        frame=sample.frame,
-        hits=hits,
-        probes=_averaged(hits[:, :3], noise),
-        radius=sample.scale,
-        relief=float(sample.summary[SPREAD, 2]) * sample.scale,
-        noise=noise,
-        space=_empty_space(scan, whole, sample) if scan.has_rays else NOTHING_KNOWN,
-        has_rays=scan.has_rays,
-        has_outline=scan.has_rays and scan.clear is not None,
-        statistics=describe(sample, noise),
-    )
+def _grouped(points: Floats, most: int) -> Floats:
+    """(G, GROUP, 3) runs that begin where nodes of the k-d tree do."""
+    nodes = 2 ** int(math.log2(len(points) / GROUP))
+    firsts = evenly(np.arange(nodes), most) * len(points) // nodes
+    groups: Floats = points[firsts[:, None] + np.arange(GROUP)]
+    return groups
 
 
 def _strays(points: Floats) -> Flags:
@@ -100,38 +191,3 @@ def _strays(points: Floats) -> Flags:
     usual = np.partition(nearest, len(nearest) // 2)[len(nearest) // 2]
     is_stray: Flags = nearest > _STRAY_STEP**2 * usual
     return is_stray
-
-
-def _averaged(points: Floats, noise: float) -> Floats:
-    if len(points) < 4 * _FEWEST_PROBES:
-        return points
-    runs = evenly(points[: len(points) // 4 * 4].reshape(-1, 4, 3), _MOST_PROBES)
-    means = np.einsum("nki->ni", runs) / 4
-    offsets = runs - means[:, None]
-    is_close = np.einsum("nki,nki->n", offsets, offsets) < 4 * (3 * noise) ** 2
-    return np.where(is_close[:, None], means, runs[:, 0])
-
-
-def _scatter(points: Floats) -> float:
-    """Depth noise, from the smoother of some runs of neighbours."""
-    patches = evenly(points[: len(points) // WIDTH * WIDTH].reshape(-1, WIDTH, 3), _PATCHES)
-    patches = patches - patches.mean(axis=1, keepdims=True)
-    lateral = patches[..., :2] / (np.abs(patches[..., :2]).max(axis=(1, 2), keepdims=True) + 1e-9)
-    u, v, depth = lateral[..., 0], lateral[..., 1], patches[..., 2:]
-    terms = np.stack([np.ones_like(u), u, v, u * u, u * v, v * v], axis=2)
-    across = terms.transpose(0, 2, 1)
-    left = depth - terms @ np.linalg.solve(across @ terms + 1e-9 * np.eye(6), across @ depth)
-    variances = np.sort((left**2).sum(axis=(1, 2))) / (WIDTH - 6)
-    lower_third_of_chi_squared = 0.76
-    return float(np.sqrt(variances[len(variances) // 3] / lower_third_of_chi_squared))
-
-
-def _empty_space(scan: Scan, whole: Sample, sample: Sample) -> FreeSpace:
-    """Strays keep their say here: their rays were not clear."""
-    to_own = sample.frame.inverse()
-    marked = evenly(whole.order, _MOST_MARKS)
-    hits = scan.points if len(marked) == len(scan.points) else scan.points[marked]
-    clear, invalid = (None if e is None else to_own.apply(e) for e in (scan.clear, scan.invalid))
-    pitch = whole.summary[GAUGES, 2] * whole.scale * np.sqrt(len(scan.points) / len(marked))
-    convergence = sample.summary[GAUGES, 1] / sample.scale
-    return map_free_space(to_own.apply(hits), clear, invalid, convergence, pitch)

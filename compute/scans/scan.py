@@ -8,6 +8,7 @@ import numpy as np
 
 from beliefscan.compute.arrays import Flags, Floats, Ints
 from beliefscan.compute.geometry.pose import Pose, unit
+from beliefscan.compute.scans.sensor_model import SensorModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class Scan:
         invalid: (K, 3) any point on each ray that shows nothing either way: a shadow, a black
             or shiny spot, or something else in front.
         noise: Standard deviation along the ray if known; otherwise it is estimated.
+        sensor: How the sensor errs, if that was stated or measured; otherwise it is estimated.
+        support: (4,) the upward normal and the height of a plane that the object rests on.
         to_table: From this scan's frame to the table's, where the stages tell it.
     """
 
@@ -37,6 +40,8 @@ class Scan:
     invalid: Floats | None = None
     noise: float | None = None
     to_table: Pose | None = None
+    sensor: SensorModel | None = None
+    support: Floats | None = None
 
     @property
     def has_rays(self) -> bool:
@@ -69,6 +74,7 @@ class Scan:
             clear=None if self.clear is None else pose.apply(self.clear),
             invalid=None if self.invalid is None else pose.apply(self.invalid),
             to_table=None if self.to_table is None else self.to_table @ pose.inverse(),
+            support=None if self.support is None else pose.move_plane(self.support),
         )
 
     def extended(self, more: Scan) -> Scan:

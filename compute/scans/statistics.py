@@ -1,12 +1,11 @@
 """A few numbers that sum up a view, whatever its frame, its density and its roll."""
 
-from typing import TypeVar
-
 import numpy as np
 
-from beliefscan.compute.arrays import Floats, Ints
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.scans.own_frame import FAR, PRINCIPAL, SPREAD
 from beliefscan.compute.scans.sampling import Sample
+from beliefscan.compute.simd.tables import evenly
 
 # How much each statistic may differ between two scans of one view.
 WOBBLE = np.array([0.03, 0.04, 0.12, 0.04, 0.03, 0.04, 0.04, 0.04, 0.08, 0.04])
@@ -14,15 +13,6 @@ WOBBLE = np.array([0.03, 0.04, 0.12, 0.04, 0.03, 0.04, 0.04, 0.04, 0.08, 0.04])
 _POINTS = 384
 _PAIRED_POINTS = 128
 _THINNEST = 0.05  # of the radius
-
-Rows = TypeVar("Rows", Floats, Ints)
-
-
-def evenly(rows: Rows, most: int) -> Rows:
-    """At most so many of the rows, at even steps."""
-    if len(rows) <= most:
-        return rows
-    return rows[(2 * np.arange(most) + 1) * len(rows) // (2 * most)]
 
 
 def describe(sample: Sample, noise: float) -> Floats:

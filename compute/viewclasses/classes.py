@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from beliefscan.compute.arrays import Flags, Floats, Ints
 from beliefscan.compute.errors import InputError
@@ -71,20 +69,6 @@ class ViewClasses:
             tries = unit(rng.normal(size=(1000, 3)))
             found = np.vstack([found, tries[self.class_of(tries) == number]])
         return found[:count]
-
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
-        return {
-            "labels": self.labels,
-            "sphere": np.append(self.center, self.radius),
-            "by_edges": np.array(self.basis == "edges"),
-        }
-
-    @staticmethod
-    def from_arrays(arrays: Mapping[str, NDArray[Any]]) -> ViewClasses:
-        center, radius = arrays["sphere"][:3], float(arrays["sphere"][3])
-        return ViewClasses(
-            arrays["labels"], center, radius, "edges" if arrays["by_edges"] else "appearance"
-        )
 
 
 def view_classes(mesh: Mesh) -> ViewClasses:

@@ -99,10 +99,31 @@ def _verdict(verdict: events.Verdict) -> str:
     if verdict.reason == "identified":
         confidence = min(verdict.confidence, 0.9999)  # rounding must not claim certainty
         text = f"verdict: {verdict.object}, confidence {confidence:.4f}, after {count}"
-        return "\n  ".join([text, *_picks(verdict)])
-    text = f"verdict: {verdict.reason} after {count}: {verdict.detail or _REASONS[verdict.reason]}"
+        return "\n  ".join([text, *_assurance(verdict), *_picks(verdict)])
+    why = (
+        _REASONS[verdict.reason] if verdict.nearest else verdict.detail or _REASONS[verdict.reason]
+    )
+    text = f"verdict: {verdict.reason} after {count}: {why}"
     text += f" ({', '.join(verdict.candidates)})" if verdict.candidates else ""
-    return text + (f"; it is surely a {verdict.label}" if verdict.label else "")
+    text += f"; it is surely a {verdict.label}" if verdict.label else ""
+    return f"{text}\n  {verdict.detail}" if verdict.nearest else text
+
+
+def _assurance(verdict: events.Verdict) -> list[str]:
+    if verdict.checked is None:
+        return []
+    lines = [f"checked {verdict.checked:.0%} of its surface; sizes to {verdict.resolution:.1f} mm"]
+    if verdict.unchecked:
+        # Plain faces come last, and are only counted.
+        recesses = [one for one in verdict.unchecked if one.kind != "face"][:MOST_BARS]
+        told = [
+            f"{one.kind} at ({numbers_text([round(x) for x in one.center])})" for one in recesses
+        ]
+        rest = len(verdict.unchecked) - len(recesses)
+        lines.append("not reached: " + "; ".join(told + [counted(rest, "other face")] * bool(rest)))
+    if verdict.pose and verdict.pose.rivals:
+        lines.append(f"it could also lie in {counted(len(verdict.pose.rivals), 'other way')}")
+    return lines
 
 
 def _picks(verdict: events.Verdict) -> list[str]:

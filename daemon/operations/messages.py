@@ -105,11 +105,13 @@ def verdict_message(
     evidence: Evidence, *, run: int, undecided: events.Reason = "budget", robot: Pose | None = None
 ) -> events.Verdict:
     """`undecided` is the reason to give if the evidence does not reach a conclusion."""
+    from beliefscan.compute.recognition.findings import assurance, nearest
+
     outcome = evidence.outcome
     is_named = outcome == "identified"
-    is_on_table = any(view.to_table and evidence.best in view.passed for view in evidence.seen)
+    is_on_table = any(view.to_table and view.contenders for view in evidence.seen)
     ranked = sorted(evidence.belief.items(), key=lambda item: -item[1]) if not outcome else []
-    return events.Verdict(
+    verdict = events.Verdict(
         run=run,
         object=evidence.best if is_named else None,
         confidence=1.0 if outcome == "empty" else evidence.confidence if evidence.views else 0.0,
@@ -119,6 +121,21 @@ def verdict_message(
         label=evidence.label,
         candidates=[name for name, p in ranked if p >= LEAST_CANDIDATE and name in evidence.votes],
     )
+    if verdict.object and (sure := assurance(evidence, verdict.object)):
+        unchecked = [events.Feature(one.kind, at.tolist(), one.width) for one, at in sure.unchecked]
+        return replace(
+            verdict, checked=sure.checked, resolution=sure.resolution, unchecked=unchecked
+        )
+    if not is_named and (near := nearest(evidence)):
+        deviations = [
+            events.Deviation(one.center.tolist(), one.depth, one.area, one.words)
+            for one in near.deviations
+        ]
+        closest = events.Nearest(
+            near.name, _pose_message(near.pose, is_on_table, robot), deviations
+        )
+        return replace(verdict, nearest=closest, detail=near.words)
+    return verdict
 
 
 def advice_message(
@@ -168,12 +185,19 @@ def _pose_message(
         return None
     if is_on_table and robot:
         found = found.moved(robot)
+    odds = np.exp([log_odds for _, log_odds in found.rivals])
     return events.ObjectPose(
         frame="scan" if not is_on_table else "robot" if robot else "table",
         rotation=found.pose.rotation.tolist(),
         translation=found.pose.translation.tolist(),
         covariance=found.covariance.tolist(),
         symmetry=events.Symmetry(found.turns.tolist(), found.axes.tolist(), found.center.tolist()),
+        rivals=[
+            events.Rival(pose.rotation.tolist(), pose.translation.tolist(), share)
+            for (pose, _), share in zip(
+                found.rivals, (odds / (1 + odds.sum())).tolist(), strict=True
+            )
+        ],
     )
 
 
@@ -181,6 +205,8 @@ def _toward_sensor(scan: Scan) -> events.Vector | None:
     if not (scan.has_rays and len(scan.points)):
         return None
     middle = np.einsum("ij->j", scan.points) / len(scan.points)  # several times faster than mean
+    if scan.origin is not None and np.array_equal(middle, scan.origin):
+        return None
     return [-along for along in scan.rays_to(middle[None])[0].tolist()]
 
 

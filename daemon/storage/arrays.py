@@ -1,6 +1,7 @@
 """Arrays and scans as bytes for the SQLite files. Nothing here can run code when loaded."""
 
 from collections.abc import Mapping
+from dataclasses import astuple
 from typing import Any
 
 import msgspec
@@ -9,10 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.scans.sensor_model import SensorModel
 from beliefscan.daemon.storage.database import DamagedFileError
 
 _Packed = dict[str, tuple[str, list[int], memoryview]]
-_RAY_FIELDS = ("points", "origin", "direction", "clear", "invalid")
+_RAY_FIELDS = ("points", "origin", "direction", "clear", "invalid", "support")
 
 
 def pack_arrays(arrays: Mapping[str, ArrayLike]) -> bytes:
@@ -37,6 +39,7 @@ def unpack_arrays(data: bytes) -> dict[str, NDArray[Any]]:
 
 def scan_to_blob(scan: Scan) -> bytes:
     arrays = {name: getattr(scan, name) for name in (*_RAY_FIELDS, "noise")}
+    arrays["sensor"] = astuple(scan.sensor) if scan.sensor else None
     if scan.to_table is not None:
         arrays |= {"rotation": scan.to_table.rotation, "translation": scan.to_table.translation}
     return pack_arrays({name: array for name, array in arrays.items() if array is not None})
@@ -47,5 +50,6 @@ def scan_from_blob(data: bytes) -> Scan:
     return Scan(
         **{name: arrays[name] for name in _RAY_FIELDS if name in arrays},
         noise=float(arrays["noise"]) if "noise" in arrays else None,
+        sensor=SensorModel(*arrays["sensor"].tolist()) if "sensor" in arrays else None,
         to_table=Pose(arrays["rotation"], arrays["translation"]) if "rotation" in arrays else None,
     )

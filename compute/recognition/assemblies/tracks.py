@@ -39,8 +39,8 @@ class Track:
     def belief(self, library: Library, log_priors: Floats, weights: Floats) -> dict[str, float]:
         """Over part names, with each view counting for its weight and the priors counting once."""
         names = list({name: None for one in self.sightings for name in one.part.belief})
-        catalogue = library.catalogue
-        priors = log_priors[[*(catalogue.owners[catalogue.places[name]] for name in names), -1]]
+        kinds = library.parts
+        priors = log_priors[[*(kinds.owners[kinds.indices[name]] for name in names), -1]]
         shares = np.array([[s.part.belief.get(n, 0.0) for n in names] for s in self.sightings])
         shares = np.column_stack([shares, 1 - shares.sum(axis=1)])
         logs = np.log(np.maximum(shares, 1e-300)) - priors

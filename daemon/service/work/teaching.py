@@ -3,9 +3,9 @@
 from contextlib import AbstractContextManager
 
 from beliefscan.compute.errors import InputError
+from beliefscan.compute.models.library import DEFAULT_TOLERANCE
 from beliefscan.compute.progress import Progress
 from beliefscan.compute.recognition import review
-from beliefscan.compute.surfaces import DEFAULT_TOLERANCE
 from beliefscan.daemon.operations.replay import scans_to_learn
 from beliefscan.daemon.operations.teaching import Lesson, Taught
 from beliefscan.daemon.operations.upkeep import amend, roll_back

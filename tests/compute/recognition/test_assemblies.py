@@ -3,20 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from beliefscan.compute.fitting.fit import as_fit, solve
-from beliefscan.compute.geometry.pose import Pose, rotation_about
+from beliefscan.compute.geometry.pose import rotation_about
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.recognition import (
     Evidence,
     KnownObject,
     Library,
-    ObjectPose,
     accumulate,
     learn_object,
     observe,
 )
-from beliefscan.compute.recognition.assemblies.naming import Inspection
-from beliefscan.compute.recognition.object_pose import Matches
 from beliefscan.compute.simulation import DEMO_OBJECTS, Group, scan_view
 from benchmarks.toys import MUDDLED, STRANGERS, USUAL, Toy
 
@@ -108,15 +104,10 @@ def test_something_in_front_is_no_flaw(library, rng):
     assert observe(scan, library).best == "toy"
 
 
-def test_small_parts_put_a_flipped_pose_right(toy, rng):
+def test_small_parts_tell_which_way_round_it_lies(toy, rng):
     scan = scan_view(TOY.solid, rng, rotation=from_around(20))
-    true, free = scan.to_table.inverse(), solve(scan)
-    flipped = true @ Pose(rotation_about(np.eye(3)[2], 180))
-    found = ObjectPose(flipped, np.eye(6), np.eye(3)[None], np.empty((0, 3)))
-    inspection = Inspection(scan, free, as_fit(free), Library([toy]))
-    matches = inspection.arranged(lambda _: Matches(np.array([6.0]), {0: lambda: found}))
-    assert matches.log_ratios[0] == 6
-    np.testing.assert_allclose(matches.poses[0]().pose.rotation, true.rotation, atol=0.01)
+    found = observe(scan, Library([toy])).pose
+    np.testing.assert_allclose(found.pose.rotation, scan.to_table.rotation.T, atol=0.03)
 
 
 def test_the_thesis_method_names_parts_by_shape(library, rng):

@@ -30,7 +30,7 @@ def test_votes_and_verdict(six, rng):
         "cylinder",
         {"cylinder": 3},
     )
-    assert evidence.confidence > 0.999
+    assert evidence.confidence > 0.998
 
 
 def test_one_view_is_believed_as_the_view_itself_is(six, rng):

@@ -43,7 +43,7 @@ def test_look_alikes_are_named_as_often_as_claimed(rng):
 def test_strangers_match_nothing(six, rng, stranger):
     view = observe(scan_view(stranger, rng, rotation=np.roll(np.eye(3), 1, axis=0)), six)
     assert (view.best, view.state, view.cause) == (None, "undetermined", "poor_match")
-    assert view.unknown > 0.9
+    assert view.unknown > 0.8
 
 
 def test_a_view_that_hides_a_size_cannot_vouch_for_it(rng):

@@ -9,6 +9,7 @@ from beliefscan.compute.geometry.pose import (
     rotation_about,
     spread_directions,
 )
+from beliefscan.compute.models.storing import flatten, unflatten
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.compute.viewclasses import VIEWPOINTS, ViewClasses, belief_from_pose, view_classes
@@ -81,7 +82,7 @@ def test_a_single_triangle_has_classes_and_a_point_has_none():
 
 
 def test_classes_survive_storage(classes):
-    again = ViewClasses.from_arrays(classes.to_arrays())
+    again = unflatten(ViewClasses, flatten(classes))
     assert (again.labels == classes.labels).all()
     assert (*again.center, again.radius, again.basis) == (20, 20, 20, classes.radius, "edges")
 

@@ -1,7 +1,7 @@
 """Turns a mesh or scans into surfels: small oriented discs that cover the surface evenly."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.geometry.neighbours import local_planes, nearest, sample, spacing, tree_of
-from beliefscan.compute.geometry.pose import unit
+from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.geometry.solids import cast
 from beliefscan.compute.scans.scan import Scan
 
@@ -17,6 +17,7 @@ _MESH_CELLS = 6000  # squares of one spacing; slanted and creased ones hold seve
 _SCAN_CELLS = 1500  # for each view
 _TRIANGLE = np.array([[1.4, 0], [-0.7, 1.2], [-0.7, -1.2]])  # spacings
 _OVERSAMPLING = 10
+_PER_SQUARE = 1.3  # cubes that a square of one spacing meets, on average
 _MOST_SCAN_POINTS = 8000
 _NEIGHBOURS = 20
 _STRAY_GAP = 4.0  # times the usual distance to the fourth neighbour
@@ -24,11 +25,18 @@ _STRAY_GAP = 4.0  # times the usual distance to the fourth neighbour
 
 @dataclass(frozen=True, eq=False)
 class Surfels:
-    """(N, 3) centres and unit normals on the side that can be seen, about `spacing` mm apart."""
+    """(N, 3) centres and unit normals on the side that can be seen, about `spacing` mm apart.
+
+    `area` is that of the surface that they cover, in mm^2.
+    """
 
     points: Floats
     normals: Floats
     spacing: float
+    area: float
+
+    def moved(self, pose: Pose) -> "Surfels":
+        return replace(self, points=pose.apply(self.points), normals=pose.rotate(self.normals))
 
     def mesh(self) -> Mesh:
         """A loose triangle for each, large enough to leave no gaps."""
@@ -50,18 +58,18 @@ def mesh_surfels(mesh: Mesh) -> Surfels:
     points = np.einsum("nk,nki->ni", rng.dirichlet(np.ones(3), count), corners[faces])
     normals, step = unit(crossed[faces]), float(np.sqrt(areas[-1] / _MESH_CELLS))
     kept = _thinned(points, 0.9 * normals, step)
-    return _visible_sides(mesh, Surfels(points[kept], normals[kept], step))
+    return _visible_sides(mesh, Surfels(points[kept], normals[kept], step, float(areas[-1])))
 
 
 def fused_surfels(views: Sequence[Surfels]) -> Surfels:
     """One smooth layer from the `raw_surfels` of scans in one frame."""
     points = np.concatenate([view.points for view in views])
     normals = np.concatenate([view.normals for view in views])
-    area = max(len(view.points) * view.spacing**2 for view in views)
+    area = max(view.area for view in views)
     step = max(float(np.median([view.spacing for view in views])), np.sqrt(area / _SCAN_CELLS))
     kept = _thinned(points, 0.65 * normals, step)
     points, normals = _smoothed(points, normals, kept)
-    return Surfels(points, normals, float(step))
+    return Surfels(points, normals, float(step), len(points) * float(step) ** 2 / _PER_SQUARE)
 
 
 def _thinned(points: Floats, facings: Floats, step: float) -> Ints:
@@ -92,6 +100,7 @@ def _visible_sides(mesh: Mesh, surfels: Surfels) -> Surfels:
         np.concatenate([points[front], points[back]]),
         np.concatenate([normals[front], -normals[back]]),
         surfels.spacing,
+        surfels.area * float(front.sum() + back.sum()) / len(points),
     )
 
 
@@ -102,10 +111,12 @@ def raw_surfels(scan: Scan) -> Surfels:
     points = points[gaps <= _STRAY_GAP * np.median(gaps)]
     tree = tree_of(points)
     normals, _ = local_planes(tree, points, _NEIGHBOURS)
-    if not scan.has_rays:
-        return Surfels(np.tile(points, (2, 1)), np.concatenate([normals, -normals]), spacing(tree))
-    normals[np.vecdot(normals, scan.rays_to(points)) > 0] *= -1
-    return Surfels(points, normals, spacing(tree))
+    step = spacing(tree)
+    if scan.has_rays:
+        normals[np.vecdot(normals, scan.rays_to(points)) > 0] *= -1
+    else:
+        points, normals = np.tile(points, (2, 1)), np.concatenate([normals, -normals])
+    return Surfels(points, normals, step, len(points) * step**2)
 
 
 def _smoothed(points: Floats, normals: Floats, kept: Ints) -> tuple[Floats, Floats]:

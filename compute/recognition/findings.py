@@ -1,0 +1,209 @@
+"""What a run has to say beside a name: how much was checked, or how the nearest object differs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.models.features import Feature
+from beliefscan.compute.models.library import KnownObject
+from beliefscan.compute.models.shape import PATCHES
+from beliefscan.compute.recognition.anomalies import Anomaly
+from beliefscan.compute.recognition.assumptions import UNRELATED
+from beliefscan.compute.recognition.evidence import Evidence
+from beliefscan.compute.recognition.likelihood import Match
+from beliefscan.compute.recognition.object_pose import ObjectPose, pose_among
+from beliefscan.compute.recognition.variants import (
+    FIRST_END,
+    FIRST_PLACE,
+    FIRST_SCALING,
+    MODES,
+    SIZES,
+    STEPS,
+    variants_of,
+)
+
+_RULED_OUT = 0.1  # a variant's likelihood, over the object's
+_UNCHECKED = 0.5
+_SIGNIFICANT = 5.0  # in log likelihood
+_MOST_DEVIATIONS = 10
+_SIZE_WORDS = [("longer", "shorter"), ("wider", "narrower"), ("thicker", "thinner")]
+
+
+@dataclass(frozen=True, eq=False)
+class Assurance:
+    """What stands behind a name.
+
+    Attributes:
+        checked: The share of the surface that rays tested.
+        resolution: The least change of an overall size that would have shown, in mm.
+        unchecked: The features that no ray reached, with their centres in the object's frame.
+    """
+
+    checked: float
+    resolution: float
+    unchecked: list[tuple[Feature, Floats]]
+
+
+@dataclass(frozen=True, eq=False)
+class Deviation:
+    """Millimetres, in the object's frame. `depth` is positive for excess material."""
+
+    center: Floats
+    depth: float
+    area: float
+    words: str
+
+
+@dataclass(frozen=True, eq=False)
+class Nearest:
+    """The object that comes closest. Deviations come worst first."""
+
+    name: str
+    pose: ObjectPose | None
+    deviations: list[Deviation]
+    is_unrelated: bool
+
+    @property
+    def words(self) -> str:
+        if self.is_unrelated:
+            return f"nearest is {self.name}, but the shape is another"
+        told = "; ".join(deviation.words for deviation in self.deviations[:3])
+        return f"nearest is {self.name}" + (f": {told}" if told else "")
+
+
+def assurance(evidence: Evidence, name: str) -> Assurance | None:
+    """None if the object was judged by the thesis's method, which knows no variants."""
+    known = evidence.library[name]
+    logs = evidence.likelihoods.tested.get(evidence.library.indices[name], np.zeros(1))
+    if len(logs) == 1:
+        return None
+    variants, shape = variants_of(known), known.shape
+    ratios = np.exp(np.minimum(logs - logs[0], 0))
+    is_open = ratios[SIZES].reshape(MODES, 2, STEPS)[:3] > _RULED_OUT
+    is_open &= variants.priors(0.0)[: FIRST_PLACE - 1].reshape(MODES, 2, STEPS)[:3] > 0
+    tops = (np.abs(variants.changes) + 1.5 * variants.spreads).reshape(MODES, 2, STEPS)[:3]
+    resolution = max(variants.least, evidence.likelihoods.resolution, (tops * is_open).max())
+    patches, features = np.split(ratios[FIRST_PLACE:], [PATCHES])
+    unchecked = [
+        (feature, shape.frame.apply(feature.center))
+        for feature, ratio in zip(shape.features, features, strict=True)
+        if ratio > _UNCHECKED
+    ]
+    return Assurance(1 - float(patches.mean()), float(resolution), unchecked)
+
+
+def nearest(evidence: Evidence) -> Nearest | None:
+    """None if no object was tested against any view."""
+    library, scores = evidence.library, np.zeros(len(evidence.library))
+    pairs = [
+        (view.contenders, weight)
+        for view, weight in zip(evidence.seen, evidence.weights, strict=True)
+        if weight and view.contenders and view.contenders.matches
+    ]
+    if not pairs:
+        return None
+    # Where no object holds through all the views, the one that is most often near is meant.
+    for contenders, weight in pairs:
+        own = {
+            at: max(max(m.promise, m.unrelated) for m in found)
+            for at, found in contenders.matches.items()
+        }
+        for at, score in own.items():
+            scores[at] += weight * math.exp((score - max(own.values())) / 10)
+    of_variants = evidence.likelihoods.of_variants(library)
+    family = np.logaddexp(of_variants, evidence.log_likelihoods[:-1])
+    unrelated = evidence.likelihoods.unrelated + math.log(UNRELATED)
+    is_unrelated = bool(family.max() < unrelated)
+    at = int(scores.argmax() if is_unrelated else family.argmax())
+    known, pose = library.objects[at], None
+    if lying := next((one for one in evidence.poses if one.index == at), None):
+        matches = [sighting.match for sighting in lying.sightings]
+        pose = pose_among(known.shape, [(lying.pose, lying.covariance, 0.0)])
+    else:
+        found = [contenders.matches[at] for contenders, _ in pairs if at in contenders.matches]
+        matches = [max(own, key=lambda one: one.promise) for own in found]
+        last = evidence.seen[-1]
+        pose = last.pose_of(known.name)
+        pose = pose.moved(last.to_table) if pose and last.to_table else pose
+    logs = evidence.likelihoods.tested.get(at, np.zeros(FIRST_PLACE))
+    deviations = _deviations(known, matches, logs[SIZES] - logs[0])
+    return Nearest(known.name, pose, deviations, is_unrelated and not deviations)
+
+
+def _deviations(known: KnownObject, matches: list[Match], size_ratios: Floats) -> list[Deviation]:
+    """A change of size first, then local ones by how much evidence they have gathered."""
+    shape, variants = known.shape, variants_of(known)
+    groups: list[list[Anomaly]] = []
+    for anomaly in sorted((a for m in matches for a in m.anomalies), key=lambda a: -a.gain):
+        same = (group for group in groups if np.intersect1d(group[0].places, anomaly.places).size)
+        if (group := next(same, None)) is None:
+            groups.append([anomaly])
+        else:
+            group.append(anomaly)
+    groups = [group for group in groups if sum(one.gain for one in group) > _SIGNIFICANT]
+    groups.sort(key=lambda group: -max(abs(one.depth) * one.area for one in group))
+    deviations = []
+    weighted = size_ratios + np.log(variants.priors(0.0)[: FIRST_PLACE - 1] + 1e-300)
+    if size_ratios[weighted.argmax()] > _SIGNIFICANT:
+        mode = int(weighted.argmax()) // (2 * STEPS)
+        sizes, precisions = np.array([match.fit.estimates[mode] for match in matches]).T
+        order = sizes.argsort()
+        change = float(
+            sizes[order][np.searchsorted(precisions[order].cumsum(), precisions.sum() / 2)]
+        )
+        deviations.append(_size_deviation(known, mode, change))
+        # What sticks out at an end, or is missing there, is that same change.
+        if (axis := _axis_of(mode)) is not None:
+            reach = 1.2 * abs(change)
+            groups = [
+                group
+                for group in groups
+                if np.abs(shape.bounds[:, axis] - group[0].center[axis]).min() > reach
+                or variants.is_recess[group[0].places[group[0].places >= PATCHES] - PATCHES].any()
+            ]
+    return (deviations + [_local_deviation(known, group) for group in groups])[:_MOST_DEVIATIONS]
+
+
+def _axis_of(mode: int) -> int | None:
+    return mode if mode < 3 else (mode - FIRST_END) % 3 if mode >= FIRST_END else None
+
+
+def _size_deviation(known: KnownObject, mode: int, change: float) -> Deviation:
+    shape, axis = known.shape, _axis_of(mode)
+    center, area = shape.bounds.mean(axis=0), shape.area
+    if axis is not None:
+        center[axis] = shape.bounds[int(not FIRST_END <= mode < FIRST_END + 3), axis]
+        area = min(float(shape.extents.prod() / shape.extents[axis]), shape.area / 2)
+        words = _SIZE_WORDS[axis]
+    elif mode >= FIRST_SCALING:
+        where = "overall" if mode == FIRST_SCALING else "across"
+        words = f"larger {where}", f"smaller {where}"
+    else:
+        words = "longer on a diagonal", "shorter on a diagonal"
+    return Deviation(
+        shape.frame.apply(center), change, area, f"{abs(change):.1f} mm {words[change < 0]}"
+    )
+
+
+def _local_deviation(known: KnownObject, group: list[Anomaly]) -> Deviation:
+    worst = max(group, key=lambda one: (abs(one.depth) * one.area, one.area))
+    center, shape = known.shape.frame.apply(worst.center), known.shape
+    touched = [shape.features[at - PATCHES] for at in worst.places if at >= PATCHES]
+    feature = next((one for one in touched if one.kind != "face"), None)
+    place = center if feature is None else shape.frame.apply(feature.center)
+    at = "at ({:.0f}, {:.0f}, {:.0f})".format(*(place.round() + 0.0))
+    if feature and feature.kind == "hole" and len(worst.places) == 1:
+        what = f"is {2 * abs(worst.depth):.1f} mm too {'narrow' if worst.depth > 0 else 'wide'}"
+        words = f"the {feature.width:.1f} mm hole {at} {what}"
+    elif feature and worst.depth and (worst.depth > 0) != (feature.kind == "boss"):
+        words = f"the {feature.width:.1f} mm {feature.kind} {at} is missing or smaller"
+    elif worst.depth:
+        material = "excess" if worst.depth > 0 else "missing"
+        words = f"{abs(worst.depth):.1f} mm of {material} material over {worst.area:.0f} mm² {at}"
+    else:
+        words = f"no readings over {worst.area:.0f} mm² {at}"
+    return Deviation(center, float(worst.depth), float(worst.area), words)

@@ -1,0 +1,215 @@
+"""The evidence of the rays that agree with a surface: for the object, and for each of its sizes.
+
+Given the sensor's smooth error and which edges are true, everything is Gaussian, so the pose and
+the part's own deviations integrate out in closed form. Those two are summed over.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from beliefscan.compute.arrays import Floats, Ints
+from beliefscan.compute.recognition.cells import Cells, add_cells
+from beliefscan.compute.recognition.displacements import MEASURED, STRAIN, UNKNOWNS, WIDE
+from beliefscan.compute.recognition.outline import Outline
+from beliefscan.compute.recognition.variants import MODES, NEAR_DOUBLE, Variants
+from beliefscan.compute.simd.jit import helper, inlined, kernel
+from beliefscan.compute.simd.lanes import WIDTH, Lanes, exp2, log2, maximum, rows_of
+
+_LN2 = math.log(2)
+_NEGLIGIBLE = 25.0  # in log likelihood
+
+
+class Levels(NamedTuple):
+    """L hypotheses of the errors: (L, H) variances of a node at each height, and (L,) log priors.
+
+    `kinds` says which of the `DisplacementPriors` goes with each. Unrelated shapes come last.
+    """
+
+    variances: Floats
+    log_priors: Floats
+    kinds: Ints
+    distortion: float
+
+
+class LinearFit(NamedTuple):
+    """Log likelihoods, and the pose under the object's own likeliest errors.
+
+    Attributes:
+        sizes: (MODES, WIDTH).
+        level: The index of those errors.
+        correction: (6,) how far the model should shift and turn.
+        covariance: (6, 6) of that.
+        responses: (MODES, 6) how that changes for each mm of a change of size.
+        estimates: (MODES, 2) each change of size by itself, in mm, and its precision.
+    """
+
+    nominal: float
+    sizes: Floats
+    unrelated: float
+    level: int
+    correction: Floats
+    covariance: Floats
+    responses: Floats
+    estimates: Floats
+
+
+def integrate(
+    cells: Cells,
+    weight: float,
+    noise: float,
+    levels: Levels,
+    outline: Outline,
+    variants: Variants,
+) -> LinearFit:
+    """`weight` is the precision of the scatter within cells."""
+    sizes = np.full((MODES, WIDTH), -1e30, np.float32)
+    pose, estimates = np.empty((1 + 6 + MODES, 6)), np.zeros((MODES, 2))
+    nominal, unrelated, level = _integrate(
+        (cells.counts, cells.means, cells.scatter * weight, noise),
+        (levels.variances, levels.log_priors, levels.kinds),
+        (outline.sums, outline.log_priors),
+        variants.displacement_priors(levels.distortion)[:],
+        (variants.change_rows, variants.spread_rows),
+        sizes.reshape(-1),
+        pose,
+        estimates,
+    )
+    return LinearFit(nominal, sizes, unrelated, level, pose[0], pose[1:7], pose[7:], estimates)
+
+
+@inlined
+def _log_add(first: float, second: float) -> float:
+    return max(first, second) + math.log1p(math.exp(-abs(first - second)))
+
+
+@inlined
+def _log_add_lanes(first: Lanes, second: Lanes) -> Lanes:
+    return maximum(first, second) + _LN2 * log2(1.0 + exp2(-abs(first - second) / _LN2))
+
+
+@helper
+def _factor(matrix: Floats) -> float:
+    """Eliminate the unknowns from the upper triangle, and return their log determinant.
+
+    What is left in the last corner is the least sum of squares.
+    """
+    product = 1.0
+    for i in range(UNKNOWNS):
+        pivot = max(matrix[i, i], 1e-12)
+        product *= pivot**0.25
+        for j in range(i + 1, MEASURED + 1):
+            share = matrix[i, j] / pivot
+            for k in range(WIDE):
+                matrix[j, k] -= share * matrix[i, k]
+    return 4 * math.log(product)
+
+
+@helper
+def _forward(matrix: Floats, columns: Floats) -> None:
+    for i in range(UNKNOWNS):
+        for j in range(i + 1, UNKNOWNS):
+            share = matrix[i, j] / matrix[i, i]
+            for k in range(columns.shape[1]):
+                columns[j, k] -= share * columns[i, k]
+
+
+@helper
+def _backward(matrix: Floats, columns: Floats) -> None:
+    for i in range(UNKNOWNS - 1, -1, -1):
+        for j in range(i + 1, UNKNOWNS):
+            for k in range(columns.shape[1]):
+                columns[i, k] -= matrix[i, j] * columns[j, k]
+        for k in range(columns.shape[1]):
+            columns[i, k] /= matrix[i, i]
+
+
+@helper
+def _assemble(matrix: Floats, hits: Floats, outline: Floats, precision: Floats) -> None:
+    for i in range(MEASURED + 1):
+        for j in range(WIDE):
+            matrix[i, j] = hits[i, j] + outline[i, j]
+    for i in range(UNKNOWNS):
+        for j in range(UNKNOWNS):
+            matrix[i, j] += precision[i, j]
+
+
+@kernel
+def _integrate(
+    cells: tuple[Floats, Floats, Floats, float],
+    levels: tuple[Floats, Floats, Ints],
+    outline: tuple[Floats, Floats],
+    priors: tuple[Floats, Floats, Floats, Floats],
+    grid: tuple[Floats, Floats],
+    sizes: Floats,
+    pose: Floats,
+    estimates: Floats,
+) -> tuple[float, float, int]:
+    (counts, means, scatter, noise), (variances, level_priors, kinds) = cells, levels
+    precisions, log_determinants, pulls, stiffness = priors
+    changes, spreads, totals = rows_of(grid[0]), rows_of(grid[1]), rows_of(sizes)
+    hits, matrix = np.empty((WIDE, WIDE)), np.zeros((2, WIDE, WIDE))
+    work, columns = np.zeros((len(counts) + 1, WIDE)), np.zeros((UNKNOWNS, 32))
+    nominal = unrelated = best = -1e30
+    likeliest, gains = 0, np.full(MODES, -1e30)
+    for level in range(len(variances)):
+        for i in range(WIDE):
+            for j in range(WIDE):
+                hits[i, j] = scatter[i, j]
+        logs = add_cells(hits, counts, means, noise, variances[level], work)
+        kind = kinds[level]
+        for mode in range(len(outline[0])):
+            solved = matrix[0]
+            _assemble(solved, hits, outline[0][mode], precisions[kind])
+            occam = _factor(solved) - log_determinants[kind]
+            value = level_priors[level] + outline[1][int(kind >= NEAR_DOUBLE), mode]
+            value -= (logs + occam + solved[MEASURED, MEASURED]) / 2
+            if kind >= NEAR_DOUBLE:
+                unrelated = _log_add(unrelated, value)
+                continue
+            nominal = _log_add(nominal, value)
+            if value > best:
+                best, likeliest = value, level
+                for i in range(WIDE):
+                    for j in range(WIDE):
+                        matrix[1, i, j] = solved[i, j]
+            if value + solved[MEASURED, MEASURED] / 2 < best - _NEGLIGIBLE:
+                continue
+            for i in range(UNKNOWNS):
+                for way in range(MODES):
+                    columns[i, way] = pulls[kind, i, way]
+            _forward(solved, columns)
+            for way in range(MODES):
+                slope, curvature = 0.0, stiffness[kind, way]
+                for i in range(UNKNOWNS):
+                    share = columns[i, way] / solved[i, i]
+                    slope += share * solved[i, MEASURED]
+                    curvature -= share * columns[i, way]
+                curvature = max(curvature, 1e-9)
+                change, variance = changes[way], spreads[way] * spreads[way]
+                narrowing = 1.0 + curvature * variance
+                gain = 2 * slope * change - curvature * change * change + slope**2 * variance
+                gain = (gain / narrowing - _LN2 * log2(narrowing)) / 2.0
+                totals[way] = _log_add_lanes(totals[way], value + gain)
+                peak = value + slope**2 / (2 * curvature + 1e-3)
+                if peak > gains[way]:
+                    gains[way], estimates[way, 0], estimates[way, 1] = (
+                        peak,
+                        slope / curvature,
+                        curvature,
+                    )
+
+    for i in range(UNKNOWNS):
+        for k in range(7):
+            columns[i, k] = 1.0 if k == i + 1 and i < STRAIN else 0.0
+        for way in range(MODES):
+            columns[i, 7 + way] = pulls[kinds[likeliest], i, way]
+    _forward(matrix[1], columns)
+    for i in range(UNKNOWNS):
+        columns[i, 0] = matrix[1, i, MEASURED]
+    _backward(matrix[1], columns)
+    for k in range(len(pose)):
+        for i in range(STRAIN):
+            pose[k, i] = columns[i, k]
+    return nominal, unrelated, likeliest
