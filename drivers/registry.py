@@ -16,6 +16,10 @@ _BUILT_IN = {
         "optoncdt": "sensors.optoncdt:OptoNcdt",
         "rf60x": "sensors.rf60x:Rf60x",
         "hokuyo": "sensors.hokuyo:Hokuyo",
+        "gocator": "sensors.gocator:Gocator",
+        "realsense": "sensors.realsense:RealSense",
+        "camera": "emulators.camera:SimulatedCamera",
+        "none": "sensors.absent:NoSensor",
     },
 }
 

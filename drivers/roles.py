@@ -1,4 +1,4 @@
-"""What a driver must do to be a stage controller or a range sensor.
+"""What a driver must do to be a stage controller, a range sensor, a profiler or a camera.
 
 Constructing a driver opens nothing. Failures are `DeviceError`s. Only `halt` may be called from a
 second thread.
@@ -7,12 +7,21 @@ second thread.
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
+
+import numpy as np
 
 from beliefscan.compute.arrays import Floats, Ints
+from beliefscan.compute.errors import InputError
+from beliefscan.compute.rig.profiles import fan_across, fan_ranges
 from beliefscan.drivers.links.clock import Clock
-from beliefscan.drivers.links.serial_link import Link
+from beliefscan.drivers.links.link import Link
+from beliefscan.drivers.links.serial_link import SerialLink
 from beliefscan.drivers.settings import ControllerSettings, DeviceSettings, SensorSettings
+
+_PROFILE_TIMEOUT = 2.0
+_PROFILE_POLL = 0.005
+_STALE_PROFILES = 2  # may have been exposed before they were asked for
 
 
 class Device(ABC):
@@ -25,9 +34,13 @@ class Device(ABC):
     parity: ClassVar[str] = "N"
 
     def __init__(self, name: str, settings: DeviceSettings, clock: Clock) -> None:
-        self.link = Link(name, settings, clock, self.factory_baud, self.parity)
+        self.link = self.make_link(name, settings, clock)
         self.identity = ""
         self.advice: list[str] = []
+
+    def make_link(self, name: str, settings: DeviceSettings, clock: Clock) -> Link:
+        """A serial one, unless a driver gives a `NetworkLink` or a `LibraryLink`."""
+        return SerialLink(name, settings, clock, self.factory_baud, self.parity)
 
     def connect(self) -> None:
         """Open the port and handshake. The port is left closed if that fails."""
@@ -36,8 +49,11 @@ class Device(ABC):
         try:
             self.handshake()
         except BaseException:
-            self.link.close()
+            self.disconnect()
             raise
+
+    def disconnect(self) -> None:
+        self.link.close()
 
     @abstractmethod
     def handshake(self) -> None:
@@ -121,7 +137,7 @@ class Stage(Device):
 
 
 class RangeSensor(Device):
-    """A point sensor or a line scanner. Connecting leaves the laser off.
+    """Any sensor; by itself, a point sensor or a line scanner. Connecting leaves the laser off.
 
     Ranges are millimetres: inf where the sensor knows that nothing is in range, and NaN where it
     has no reading. `handshake` sets the attributes.
@@ -129,7 +145,8 @@ class RangeSensor(Device):
     Attributes:
         near: Shortest range; `far` is the longest.
         noise: Standard deviation that is usual for the model.
-        fan: (B,) angles of a line scanner's beams in degrees; None for a point sensor.
+        fan: (B,) angles of a line scanner's beams in degrees, or the (B, 3) directions of a
+            camera's; None for a point sensor.
     """
 
     near: float
@@ -174,3 +191,105 @@ class StreamingSensor(RangeSensor):
 
     @abstractmethod
     def stop_stream(self) -> None: ...
+
+
+class ViewSensor(RangeSensor):
+    """One that takes a whole side of a part at a time, and aims no single ray."""
+
+    def __init__(self, name: str, settings: SensorSettings, clock: Clock) -> None:
+        if settings.no_echo_is_clear:
+            raise InputError(
+                f"{name}.no_echo_is_clear: {settings.driver} gives no echo in its shadows either. "
+                "Remove the key, and stand a matt backdrop within range."
+            )
+        super().__init__(name, settings, clock)
+
+    def halt(self) -> None:
+        """Ends any wait, whereupon `recover` is called. Do better if the device allows."""
+        self.link.interrupt()
+
+    def recover(self) -> None:
+        self.switch_laser(False)
+
+
+class Profile(NamedTuple):
+    """What a line profiler measured at one instant.
+
+    Attributes:
+        time: Seconds on the sensor's own clock.
+        points: (K, 2) millimetres along the line, and from the laser's window along the middle
+            beam. Points with no reading are NaN, or left out.
+        encoder: The count of an encoder that is wired to the sensor.
+    """
+
+    time: float
+    points: Floats
+    encoder: int = 0
+
+
+class ProfileSensor(ViewSensor):
+    """A laser line profiler that runs freely at a steady rate.
+
+    Attributes:
+        width: The line's length at `far`. That and `near` count along the middle beam.
+    """
+
+    width: float
+
+    def connect(self) -> None:
+        super().connect()
+        self.fan = fan_across(self.width, self.far)
+
+    @abstractmethod
+    def start_stream(self) -> None:
+        """With the laser on: begin to gather profiles, and forget any earlier ones."""
+
+    @abstractmethod
+    def read_stream(self) -> list[Profile]:
+        """Without waiting: the profiles that have arrived since the last call."""
+
+    def stop_stream(self) -> None:
+        """Nothing more will be read until `start_stream`."""
+
+    def await_profiles(self, count: int) -> list[Profile]:
+        """At least so many from the stream."""
+        profiles: list[Profile] = []
+        deadline = self.link.clock.now() + _PROFILE_TIMEOUT
+        while True:
+            is_late = self.link.clock.now() > deadline
+            profiles += self.read_stream()
+            if len(profiles) >= count:
+                return profiles
+            if is_late:
+                raise self.link.silent("a request for profiles (it must send them on a timer)")
+            self.link.sleep(_PROFILE_POLL)
+
+    def read(self) -> Floats:
+        assert self.fan is not None
+        self.start_stream()
+        profiles = self.await_profiles(_STALE_PROFILES + 3)[-3:]
+        self.stop_stream()
+        return fan_ranges([profile.points for profile in profiles], self.fan)
+
+
+class Camera(ViewSensor):
+    """A 3D camera. Its frame has x to the picture's right, y down and z forward.
+
+    Attributes:
+        pixels: (H, W, 3) the point of each pixel's ray at z = 1. `near` and `far` count along z.
+    """
+
+    pixels: Floats
+
+    def connect(self) -> None:
+        super().connect()
+        self._lengths = np.linalg.norm(self.pixels, axis=2).ravel()
+        self.fan = self.pixels.reshape(-1, 3) / self._lengths[:, None]
+
+    @abstractmethod
+    def capture(self) -> Floats:
+        """(R, H, W) an odd number of depth images, taken after this call: z, or else NaN."""
+
+    def read(self) -> Floats:
+        images = self.capture()
+        return np.asarray(images.reshape(len(images), -1) * self._lengths)

@@ -18,16 +18,18 @@ from beliefscan.compute.rig.axes import Finite, NonNegative, Positive, Settings
 
 Text = Annotated[str, msgspec.Meta(pattern=r"^[^\x00-\x1f]+\Z")]
 MAX_LATENCY = 0.1
+NO_SENSOR = "none"  # the driver of a rig whose scans are all submitted
 _LEAST_SLOPE = 0.1  # of a stage that its load can run down
 
 
 class DeviceSettings(Settings, frozen=True, kw_only=True):
-    """One serial port and what is on it.
+    """A device, and how it is reached.
 
     Attributes:
+        port: A serial port's path, a network address, or a camera's serial number.
         baud: The device's factory rate if left out.
         dtr: Level of the DTR line; some boards stay in reset while it is raised.
-        options: Settings of a plug-in driver.
+        options: Settings of this driver alone.
     """
 
     driver: Text
@@ -54,19 +56,33 @@ class SensorSettings(DeviceSettings, frozen=True, kw_only=True):
 
     Attributes:
         noise: Standard deviation of a reading in millimetres; the model's usual one if left out.
+        smooth_error: Standard deviation of the error that neighbouring readings share. Left out, it
+            is estimated from each scan.
+        max_slant: Degrees of slant up to which a surface is sure to give readings.
         no_echo_is_clear: Take a ray with no echo as empty space. It may also be a black or shiny
             spot, so a matt backdrop within range is the safer way to get clear rays.
         sweep: Measure rows on the move where the sensor can, instead of stopping for each ray.
         latency: Seconds that a streamed reading takes to reach the PC, beyond the sensor's own.
-            Only a first guess, since sweeps measure it.
+            A point sensor's sweeps measure it anew; `calibrate` finds a profiler's.
+        encoder: Counts per millimetre or degree, of an encoder on the axis that sweeps a profiler.
         repeatability: Millimetres that the part may seem to shift before it counts as moved.
     """
 
+    port: Text = ""
     noise: Positive | None = None
+    smooth_error: NonNegative | None = None
+    max_slant: Annotated[float, msgspec.Meta(gt=0, le=90)] | None = None
     no_echo_is_clear: bool = False
     sweep: bool = True
     latency: Annotated[float, msgspec.Meta(ge=-MAX_LATENCY, le=MAX_LATENCY)] = 0.0
+    encoder: Finite | None = None
     repeatability: Positive = 0.5
+
+    def __post_init__(self) -> None:
+        if not self.port and self.driver != NO_SENSOR:
+            raise ValueError("missing required field `port`")
+        if self.encoder == 0:
+            raise ValueError("`encoder` cannot be 0")
 
 
 class AxisSettings(Axis, frozen=True, kw_only=True):
@@ -128,6 +144,8 @@ class RigSettings(Settings, frozen=True, kw_only=True):
         ports = {device.port for device in (self.sensor, *self.controllers.values())}
         if len(ports) <= len(self.controllers):
             raise ValueError("two devices share one `port`")
+        if self.landmarks and self.sensor.driver == NO_SENSOR:
+            raise ValueError("`landmarks` need a sensor to measure them")
         model = self.model()
         marks = {
             f"landmarks[{at}].position": mark.position for at, mark in enumerate(self.landmarks)

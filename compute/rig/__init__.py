@@ -3,7 +3,7 @@
 from beliefscan.compute.rig.axes import AXES, UNITS, Axis, AxisName, StagePosition
 from beliefscan.compute.rig.kinematics import Geometry
 from beliefscan.compute.rig.model import RigModel, UnsafeMoveError
-from beliefscan.compute.rig.raster import raster
+from beliefscan.compute.rig.raster import facing, raster
 from beliefscan.compute.rig.workspace import Envelope, KeepOut
 
 __all__ = [
@@ -17,5 +17,6 @@ __all__ = [
     "RigModel",
     "StagePosition",
     "UnsafeMoveError",
+    "facing",
     "raster",
 ]

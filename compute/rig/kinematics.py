@@ -20,7 +20,8 @@ class Geometry(Settings, frozen=True, kw_only=True):
 
     Attributes:
         sensor: The point from which ranges count, at x = y = 0.
-        beam: Direction of the beam; of the middle one for a line scanner.
+        beam: Direction of the beam; of the middle one for a line scanner or a camera.
+        right: The sensor's own x axis, along its line or its picture's rows; by default `x_travel`.
         x_travel: Direction in which the sensor moves as x grows; likewise `y_travel`.
         tilt_axis: A positive tilt turns the table right-handedly about it.
         tilt_pivot: Any point on the tilt axis.
@@ -28,6 +29,7 @@ class Geometry(Settings, frozen=True, kw_only=True):
 
     sensor: Vector
     beam: Vector = (0.0, 1.0, 0.0)
+    right: Vector | None = None
     x_travel: Vector = (1.0, 0.0, 0.0)
     y_travel: Vector = (0.0, 0.0, 1.0)
     tilt_axis: Vector = (1.0, 0.0, 0.0)
@@ -39,10 +41,25 @@ class Geometry(Settings, frozen=True, kw_only=True):
                 raise ValueError(f"`{name}` is a direction, so it cannot be [0, 0, 0]")
         if abs(np.linalg.det(self.sensor_basis())) < 0.05:
             raise ValueError("`beam`, `x_travel` and `y_travel` must not lie in one plane")
+        if self.right is not None:
+            sine = np.linalg.norm(np.cross(self.right, self.sensor_basis()[2]))
+            if sine <= 0.05 * np.linalg.norm(self.right):
+                raise ValueError("`right` must be a direction across `beam`")
 
     def sensor_basis(self) -> Floats:
         """(3, 3) unit rows: x travel, y travel and beam."""
         return unit(np.array([self.x_travel, self.y_travel, self.beam], dtype=float))
+
+    def sensor_axes(self) -> Floats:
+        """(3, 3) unit rows of the sensor's own frame: right, down and forward."""
+        forward = unit(np.array(self.beam, dtype=float))
+        down = unit(np.cross(forward, self.right or self.x_travel))
+        return np.array([np.cross(down, forward), down, forward])
+
+    def sensor_pose(self, stop: Floats) -> Pose:
+        """From the sensor's own frame to the table frame, at a (4,) stage position."""
+        origins, axes = self.place(stop[None], self.sensor_axes()[:, None])
+        return Pose(axes[:, 0].T, origins[0])
 
     def table_pose(self, turn: float, tilt: float) -> Pose:
         """From the table frame to the rig frame."""
@@ -54,23 +71,29 @@ class Geometry(Settings, frozen=True, kw_only=True):
         """Origins and unit directions of the beams at (N, 4) stage positions, in the table frame.
 
         Args:
-            fan: (B,) angles of a line scanner's beams, in degrees from the middle one, in the plane
-                of `beam` and `x_travel` and growing toward -x. The results are (N * B, 3).
+            fan: A line scanner's or a camera's beams; see `beams_of`. The results are (N * B, 3).
         """
-        along_x, along_y, beam = self.sensor_basis()
+        if fan is None:
+            origins, beams = self.place(stops, self.sensor_basis()[None, 2:])
+            return origins, beams[0]
+        origins, axes = self.place(stops, self.sensor_axes()[:, None])
+        directions = beams_of(fan) @ axes.transpose(1, 0, 2)
+        return np.repeat(origins, len(fan), 0), directions.reshape(-1, 3)
+
+    def place(self, stops: Floats, directions: Floats) -> tuple[Floats, Floats]:
+        """At (N, 4) stops: the sensor's place, and (K, N or 1, 3) directions of the rig frame.
+
+        Both come out in the table frame, as (N, 3) and (K, N, 3).
+        """
+        along_x, along_y, _ = self.sensor_basis()
         pivot = np.array(self.tilt_pivot)
-        origins = self.sensor - pivot + stops[:, X, None] * along_x + stops[:, Y, None] * along_y
-        directions = np.broadcast_to(beam, origins.shape)
-        if fan is not None:
-            angles = np.radians(fan)[:, None]
-            spread = np.cos(angles) * beam - np.sin(angles) * unit(along_x - along_x @ beam * beam)
-            directions = np.tile(spread, (len(stops), 1))
-            origins, stops = np.repeat(origins, len(fan), 0), np.repeat(stops, len(fan), 0)
-        both = np.stack([origins, directions])
-        level = _turned(both, unit(np.array(self.tilt_axis, dtype=float)), -stops[:, TILT])
+        vectors = np.empty((1 + len(directions), len(stops), 3))
+        vectors[0] = self.sensor - pivot + stops[:, X, None] * along_x + stops[:, Y, None] * along_y
+        vectors[1:] = directions
+        level = _turned(vectors, unit(np.array(self.tilt_axis, dtype=float)), -stops[:, TILT])
         level[0] += pivot
-        origins, directions = _turned(level, _UP, -stops[:, TURN])
-        return origins, directions
+        placed = _turned(level, _UP, -stops[:, TURN])
+        return placed[0], placed[1:]
 
     def aim(self, turn: float, tilt: float, points: Floats) -> Floats:
         """The (N, 4) stage positions whose beams pass through (N, 3) points of the table frame."""
@@ -87,6 +110,18 @@ class Geometry(Settings, frozen=True, kw_only=True):
             axis = unit(to_table.rotate(np.array(self.tilt_axis, dtype=float)))
             through = to_table.apply(np.array(self.tilt_pivot, dtype=float))
         return unit(np.cross(axis, np.cross(points - through, axis)))
+
+
+def beams_of(fan: Floats) -> Floats:
+    """(B, 3) unit directions in the sensor's own frame.
+
+    Args:
+        fan: Those, or (B,) degrees from the middle beam of a line, which grow toward its left.
+    """
+    if fan.ndim == 2:
+        return fan
+    angles = np.radians(fan)
+    return np.column_stack([-np.sin(angles), np.zeros(len(fan)), np.cos(angles)])
 
 
 def _turned(vectors: Floats, axis: Floats, degrees: Floats) -> Floats:

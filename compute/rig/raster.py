@@ -12,6 +12,17 @@ MAX_RAYS = 1_000_000
 _TURN_SPAN = 60.0
 
 
+def facing(model: RigModel, turn: float, tilt: float) -> Floats:
+    """(1, 4) the one position of a camera's view, or the middle of a profiler's sweep."""
+    stop = model.geometry.aim(turn, tilt, model.envelope.center[None])
+    stop[:, X:] = np.clip(stop, *model.limits)[:, X:]
+    if not model.reachable(stop)[0]:
+        position = StagePosition(*stop[0].tolist())
+        model.route(position, position)
+        raise UnsafeMoveError(f"{model.describe(position)} is out of reach")
+    return stop
+
+
 def raster(
     model: RigModel, turn: float, tilt: float, pitch: float, *, fan: bool = False, packing: int = 1
 ) -> Floats:

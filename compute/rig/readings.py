@@ -20,7 +20,7 @@ def on_part(
     return echoed & above & (envelope.distance(ends) <= 4 * noise)
 
 
-def scan_of_part(
+def sort_rays(
     origins: Floats,
     directions: Floats,
     ranges: Floats,
@@ -28,8 +28,8 @@ def scan_of_part(
     *,
     far: float,
     noise: float,
-) -> Scan:
-    """Sort rays into hits on the part, clear ones and invalid ones.
+) -> tuple[Floats, Flags, Flags]:
+    """The rays' (N, 3) ends, which of them are hits on the part, and which are clear.
 
     A ray is clear if it came down on the table or reached the background. One that ended in front
     of the envelope, or on the table's edge or underside, says nothing about the part.
@@ -43,13 +43,27 @@ def scan_of_part(
     lengths = np.where(echoed, ranges, far)
     ends = origins + lengths[:, None] * directions
     hit = on_part(origins, directions, ranges, envelope, noise)
-    if np.ptp(directions, axis=0).max() > 1e-9:
-        return _scan_of_fan(ends[hit], directions[hit])
     enter, leave = envelope.crossing(origins, directions)
     halfway = ((envelope.center - origins) * directions).sum(axis=1)
     passed = lengths > np.where(np.isnan(enter), halfway, leave)
     on_table = echoed & (envelope.distance(ends) <= 4 * noise)
     clear = ~np.isnan(ranges) & ~hit & np.where(on_table, directions[:, 2] < -0.1, passed)
+    return ends, hit, clear
+
+
+def scan_of_part(
+    origins: Floats,
+    directions: Floats,
+    ranges: Floats,
+    envelope: Envelope,
+    *,
+    far: float,
+    noise: float,
+) -> Scan:
+    """The scan of a point sensor's or a line scanner's rays, which are as for `sort_rays`."""
+    ends, hit, clear = sort_rays(origins, directions, ranges, envelope, far=far, noise=noise)
+    if np.ptp(directions, axis=0).max() > 1e-9:
+        return _scan_of_fan(ends[hit], directions[hit])
     return Scan(
         ends[hit],
         direction=directions[0].copy(),

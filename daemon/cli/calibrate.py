@@ -163,4 +163,4 @@ def _problems(found: Calibration, hardware: RigSettings, allowed: float) -> Iter
 
 def _rounded(geometry: Geometry) -> dict[str, list[float]]:
     vectors = msgspec.structs.asdict(geometry).items()
-    return {key: [round(value, 6) for value in vector] for key, vector in vectors}
+    return {key: [round(value, 6) for value in vector] for key, vector in vectors if vector}

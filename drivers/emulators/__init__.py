@@ -1,4 +1,4 @@
-"""Stand-ins for the devices, behind pseudo-terminals, so that the real drivers run unchanged."""
+"""Stand-ins for the devices, on pseudo-terminals and loopback, for the real drivers to run on."""
 
 from beliefscan.drivers.emulators.rig import EmulatedRig
 

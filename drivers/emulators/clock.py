@@ -13,7 +13,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from beliefscan.drivers.emulators.terminal import Terminal
+from beliefscan.drivers.emulators.device import EmulatedDevice
 from beliefscan.drivers.links.clock import readable
 
 _TICK = 0.01
@@ -30,7 +30,7 @@ class EmulatedClock:
         self.speed = speed
         self.lock = threading.RLock()
         self._time = 0.0
-        self._terminals: list[Terminal] = []
+        self._devices: list[EmulatedDevice] = []
         self._alarms: list[tuple[float, int, Callable[[], object]]] = []
         self._order = itertools.count()
         self._last_used = -math.inf
@@ -38,17 +38,17 @@ class EmulatedClock:
         self._thread = threading.Thread(target=self._flow, name="emulated rig", daemon=True)
         self._thread.start()
 
-    def attach(self, terminal: Terminal) -> None:
+    def attach(self, device: EmulatedDevice) -> None:
         with self.lock:
-            terminal.advance(self._time)
-            self._terminals.append(terminal)
+            device.advance(self._time)
+            self._devices.append(device)
 
     def close(self) -> None:
         self._closed.set()
         self._thread.join()
         with self.lock:
-            for terminal in self._terminals:
-                terminal.unplug()
+            for device in self._devices:
+                device.close()
 
     def after(self, seconds: float, action: Callable[[], object]) -> None:
         """Do something, such as causing a fault, so many seconds of rig time from now."""
@@ -72,9 +72,9 @@ class EmulatedClock:
                 for descriptor in ready:
                     ports[descriptor].take_input()
 
-    def _ports(self) -> dict[int, Terminal]:
+    def _ports(self) -> dict[int, EmulatedDevice]:
         with self.lock:
-            return {fd: each for each in self._terminals if (fd := each.descriptor) is not None}
+            return {fd: each for each in self._devices if (fd := each.descriptor) is not None}
 
     def _wait(self, descriptors: list[int], timeout: float) -> bool:
         deadline = self._time + timeout
@@ -92,13 +92,13 @@ class EmulatedClock:
     def _next_event(self, deadline: float) -> float:
         with self.lock:
             alarm = self._alarms[0][0] if self._alarms else math.inf
-            return min(deadline, alarm, *(terminal.next_event() for terminal in self._terminals))
+            return min(deadline, alarm, *(device.next_event() for device in self._devices))
 
     def _step(self, deadline: float) -> None:
         with self.lock:
             self._time = max(self._time, self._next_event(deadline))
-            for terminal in self._terminals:
-                terminal.advance(self._time)
+            for device in self._devices:
+                device.advance(self._time)
             while self._alarms and self._alarms[0][0] <= self._time:
                 heapq.heappop(self._alarms)[2]()
 

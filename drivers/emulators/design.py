@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.rig import AxisName, Envelope, Geometry
-from beliefscan.compute.simulation import Sensor, Solid, as_mesh
+from beliefscan.compute.simulation import ROUGH, Sensor, Solid, as_mesh
 from beliefscan.drivers.emulators.world import resting
 from beliefscan.drivers.sensors.optoncdt_wire import RANGE_START
 from beliefscan.drivers.settings import (
@@ -22,6 +24,12 @@ _LEAST_RADIUS, _LEAST_HEIGHT, _LARGEST_REACH = 40.0, 68.0, 1000.0
 _MARGIN = 1.08
 _SPANS = (200, 500)
 _LOOKING_DOWN = math.radians(20)
+_LOOKING_DOWN_UNTILTED = math.radians(35)  # where no tilt stage can show a part's top
+CAMERAS = ("camera", "none")
+# A Gocator 2340's range, and the reach of the largest envelope that it covers.
+_PROFILER, _PROFILER_REACH = Sensor(near=190, far=400, steepest=80), 60.0
+_PROFILER_WIDTH, _PROFILER_BASELINE = 0.485, 0.25  # of `far`
+_CAMERA_STANDOFF = 6.0  # times the envelope's reach
 _TILT_LIMITS = (-20.0, 60.0)
 _CHANNELS: dict[str, dict[AxisName, str]] = {
     "grbl": {"x": "X", "y": "Y", "turn": "A", "tilt": "B"},
@@ -48,14 +56,27 @@ def envelope_for(solids: Iterable[Solid]) -> Envelope:
 
 def optics_for(driver: str, envelope: Envelope) -> Sensor:
     """The range of the smallest sensor that sees the whole envelope."""
+    if driver == "gocator":
+        scale = max(envelope.reach / _PROFILER_REACH, 1)
+        return replace(_PROFILER, near=scale * _PROFILER.near, far=scale * _PROFILER.far)
+    if driver in CAMERAS:
+        return optics_covering(driver, (_CAMERA_STANDOFF + 3) * envelope.reach)
     needed = 2.2 * envelope.reach
     return _optics(driver, next((s for s in _SPANS if s >= needed), math.ceil(needed)))
 
 
 def optics_covering(driver: str, distance: float) -> Sensor:
     """The range of the smallest sensor that measures so far."""
+    if driver in CAMERAS:
+        return replace(ROUGH, near=distance / 4, far=distance)
     spans = (span for span, near in RANGE_START.items() if near + span >= distance)
     return _optics(driver, next(spans, math.ceil(distance)))
+
+
+def baseline_for(driver: str, geometry: Geometry, optics: Sensor) -> tuple[float, float, float]:
+    """From the laser to the receiver, in the rig frame. A profiler's lies off its fan's plane."""
+    x, y, z = -geometry.sensor_axes()[1] * _PROFILER_BASELINE * optics.far * (driver == "gocator")
+    return x, y, z
 
 
 def _optics(driver: str, span: int) -> Sensor:
@@ -78,20 +99,33 @@ def design_rig(
         folder: Where the ports' names lie.
         controllers: The axes of each, under its driver's name.
     """
-    standoff = envelope.reach + max(optics_for(sensor, envelope).near + 10, 70)
+    optics, axes = optics_for(sensor, envelope), {*chain(*controllers.values())}
+    standoff = envelope.reach + max(optics.near + 10, 70)
+    down, right, options = _LOOKING_DOWN, None, {}
     if sensor == "hokuyo":
         standoff += envelope.reach
+    elif sensor in CAMERAS:
+        standoff = _CAMERA_STANDOFF * envelope.reach
+    elif sensor == "gocator":
+        standoff, right = (optics.near + optics.far) / 2, None if "y" in axes else (0.0, 0.0, 1.0)
+        options = {"clearance": optics.near, "range": optics.far - optics.near}
+        options["width"] = _PROFILER_WIDTH * optics.far
+    if sensor in (*CAMERAS, "gocator") and "tilt" not in axes:
+        down = _LOOKING_DOWN_UNTILTED
     # No sensor is finer than the steps that it reports in.
     noise = max(noise, 0.5 if sensor == "hokuyo" else 0.01)
-    beam = np.array([0, math.cos(_LOOKING_DOWN), -math.sin(_LOOKING_DOWN)])
+    beam = np.array([0, math.cos(down), -math.sin(down)])
     geometry = Geometry(
         sensor=tuple((envelope.center - standoff * beam).tolist()),
         beam=tuple(beam.tolist()),
-        y_travel=(0.0, math.sin(_LOOKING_DOWN), math.cos(_LOOKING_DOWN)),
+        right=right,
+        y_travel=(0.0, math.sin(down), math.cos(down)),
         tilt_pivot=tuple(envelope.center.tolist()),
     )
     return RigSettings(
-        sensor=SensorSettings(driver=sensor, port=str(folder / "sensor"), noise=noise),
+        sensor=SensorSettings(
+            driver=sensor, port=str(folder / "sensor"), noise=noise, options={**options}
+        ),
         controllers={
             driver: ControllerSettings(driver=driver, port=str(folder / driver))
             for driver in controllers

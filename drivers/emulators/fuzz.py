@@ -4,11 +4,16 @@ import random
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+import numpy as np
+
+from beliefscan.drivers.emulators import gocator
 from beliefscan.drivers.faults import ParseError
-from beliefscan.drivers.sensors import optoncdt_wire, rf60x_wire, scip_wire
+from beliefscan.drivers.sensors import gocator_wire, optoncdt_wire, rf60x_wire, scip_wire
 from beliefscan.drivers.stages import grbl_wire, zaber_wire
 
 Parser = Callable[[bytes], object]
+
+_PROFILE = np.array([[-1.0, 2.0], [0.0, np.nan], [1.0, -3.0]])
 
 # For each device: its parsers, and sound messages to damage.
 PARSERS: dict[str, tuple[Sequence[Parser], Sequence[bytes]]] = {
@@ -32,6 +37,19 @@ PARSERS: dict[str, tuple[Sequence[Parser], Sequence[bytes]]] = {
     "rf60x": (
         [rf60x_wire.parse_answer, rf60x_wire.parse_stream],
         [bytes.fromhex("f5faf2f0"), bytes.fromhex("c1c2c3c0d1d2d3d0e1e2")],
+    ),
+    "gocator": (
+        [
+            gocator_wire.parse_stream,
+            gocator_wire.parse_reply,
+            gocator_wire.parse_identity,
+            gocator_wire.parse_states,
+        ],
+        [
+            gocator.encode_frame(1, 0.5, 7, _PROFILE, (100, 100), is_uniform=False) * 2,
+            gocator.encode_frame(2, 0.6, -7, _PROFILE, (4, 100), is_uniform=True),
+            gocator.IDENTITY,
+        ],
     ),
     "hokuyo": (
         [scip_wire.parse_parameters, scip_wire.parse_distances],

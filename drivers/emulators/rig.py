@@ -7,21 +7,30 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+import msgspec
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.rig import AXES, AxisName, StagePosition
-from beliefscan.compute.simulation import Placed, Sensor, Solid
+from beliefscan.compute.simulation import ROUGH, Placed, Sensor, Solid
+from beliefscan.drivers.emulators.camera import EmulatedCamera
 from beliefscan.drivers.emulators.clock import EmulatedClock
-from beliefscan.drivers.emulators.design import design_rig, envelope_for, optics_for
+from beliefscan.drivers.emulators.design import (
+    CAMERAS,
+    baseline_for,
+    design_rig,
+    envelope_for,
+    optics_for,
+)
+from beliefscan.drivers.emulators.device import EmulatedDevice
+from beliefscan.drivers.emulators.gocator import EmulatedGocator
 from beliefscan.drivers.emulators.grbl import EmulatedGrbl
 from beliefscan.drivers.emulators.hokuyo import EmulatedHokuyo
 from beliefscan.drivers.emulators.motor import EmulatedMotor
 from beliefscan.drivers.emulators.optoncdt import EmulatedOptoNcdt
 from beliefscan.drivers.emulators.rf60x import EmulatedRf60x
 from beliefscan.drivers.emulators.sensor import EmulatedSensor
-from beliefscan.drivers.emulators.terminal import Terminal
 from beliefscan.drivers.emulators.world import World, resting
 from beliefscan.drivers.emulators.zaber import EmulatedZaber
 from beliefscan.drivers.settings import RigSettings
@@ -33,6 +42,12 @@ SENSORS: dict[str, type[EmulatedSensor]] = {
     "rf60x": EmulatedRf60x,
     "hokuyo": EmulatedHokuyo,
 }
+NETWORKED: dict[str, type[EmulatedGocator | EmulatedCamera]] = {
+    "gocator": EmulatedGocator,
+    "camera": EmulatedCamera,
+    "none": EmulatedCamera,  # which the rig does not drive
+}
+_USUAL_NOISE = {"gocator": 0.05, "camera": ROUGH.noise, "none": ROUGH.noise}
 _AWAY_FROM_HOME = 5.0
 
 
@@ -43,12 +58,12 @@ class EmulatedRig:
         solid: What is on the table, or None.
         fits: More solids that the rig must be big enough for.
         speed: See `EmulatedClock`.
-        noise: Of one reading, in millimetres.
+        noise: Of one reading, in millimetres; by default 0.2, or what suits a profiler or a camera.
         dropout: Share of readings that fail.
         baseline: Millimetres from the laser to the receiver beside it, which casts shadows.
         optics: The sensor's range; by default one that suits the design.
         controllers: The axes on each controller, under its driver's name. By default one grblHAL
-            has all four.
+            has all four, or beside a camera only the turntable.
         adjust: Changes the design; the result is both the truth and `settings`.
         folder: Where to put the ports' names; by default a temporary folder.
     """
@@ -60,7 +75,7 @@ class EmulatedRig:
         fits: Iterable[Solid] = (),
         speed: float = math.inf,
         seed: int | None = None,
-        noise: float = 0.2,
+        noise: float | None = None,
         dropout: float = 0.0,
         baseline: float = 0.0,
         sensor: str = "optoncdt",
@@ -72,23 +87,33 @@ class EmulatedRig:
         envelope = envelope_for([*fits, *filter(None, [solid])])
         self._folder = tempfile.TemporaryDirectory(prefix="beliefscan-ports-", dir=folder)
         ports = Path(self._folder.name)
-        design = design_rig(ports, envelope, sensor, noise, controllers or {"grbl": AXES})
+        noise = _USUAL_NOISE.get(sensor, 0.2) if noise is None else noise
+        controllers = controllers or {"grbl": ("turn",) if sensor in CAMERAS else AXES}
+        design = design_rig(ports, envelope, sensor, noise, controllers)
         self.settings = adjust(design)
         self.rng = np.random.default_rng(seed)
         self.motors = {name: self._motor(name) for name in self.settings.axes}
         optics = optics or optics_for(sensor, envelope)
-        optics = replace(optics, noise=noise, dropout=dropout, baseline=(baseline, 0, 0))
+        offset = (
+            (baseline, 0, 0) if baseline else baseline_for(sensor, self.settings.geometry, optics)
+        )
+        optics = replace(optics, noise=noise, dropout=dropout, baseline=offset)
         # No sensor tells empty space from a black spot, so rays need something to hit.
         backdrop = 0.99 * optics.far
         self.world = World(
             self.settings.geometry, self.motors, self.settings.envelope, optics, backdrop, self.rng
         )
-        self.sensor = SENSORS[sensor](Path(self.settings.sensor.port), self.rng, self.world)
+        self.sensor: EmulatedSensor | EmulatedGocator | EmulatedCamera
+        if sensor in NETWORKED:
+            self.sensor = NETWORKED[sensor](self.settings, self.rng, self.world)
+            self.settings = msgspec.structs.replace(self.settings, sensor=self.sensor.settings)
+        else:
+            self.sensor = SENSORS[sensor](Path(self.settings.sensor.port), self.rng, self.world)
         self.stages = {
             name: STAGES[controller.driver](Path(controller.port), self.rng, self._motors_on(name))
             for name, controller in self.settings.controllers.items()
         }
-        self.devices: list[Terminal] = [*self.stages.values(), self.sensor]
+        self.devices: list[EmulatedDevice] = [*self.stages.values(), self.sensor]
         self.clock = EmulatedClock(speed)
         for device in self.devices:
             self.clock.attach(device)

@@ -1,4 +1,4 @@
-"""A pseudo-terminal with an emulated device at its far end, and a cable that can go wrong."""
+"""A pseudo-terminal with an emulated device at its far end."""
 
 import fcntl
 import math
@@ -7,39 +7,31 @@ import pty
 import struct
 import termios
 import tty
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
+from beliefscan.drivers.emulators.device import EmulatedDevice
+
 _TURNAROUND = 0.001
 _BITS_PER_BYTE = 10
 _SPLIT_GAP = 0.0005
 
 
-class Terminal(ABC):
-    """Base of the emulated devices. All of its methods run under the emulated clock's lock.
+class Terminal(EmulatedDevice):
+    """Base of the emulated serial devices. A host that checks parity reads garbled bytes as 0.
 
     Attributes:
         path: A stable name for the port, like those in /dev/serial/by-id.
-        silent: The cable passes nothing, either way.
-        garble: Share of bytes that have one bit flipped, either way. A host that checks parity
-            reads them as 0.
-        split: Replies arrive a few bytes at a time.
-        delay: Seconds by which everything from the device is late.
-        heard: The latest bytes that reached the device.
     """
 
     def __init__(self, path: Path, baud: int, rng: np.random.Generator) -> None:
+        super().__init__(rng)
         self.path = path
         self.baud = baud
-        self.rng = rng
-        self.now = 0.0
-        self.silent = self.split = False
-        self.garble = self.delay = 0.0
-        self.heard: deque[int] = deque(maxlen=4096)
         self._ends: tuple[int, int] | None = None
         self._outgoing: deque[tuple[float, bytes]] = deque()
         self._partial_line = b""
@@ -49,19 +41,8 @@ class Terminal(ABC):
     def receive(self, data: bytes) -> None:
         """Act on bytes from the host."""
 
-    @abstractmethod
-    def power_cycle(self) -> None:
-        """Restart, as after a dip in the supply."""
-
-    def update(self) -> None:  # noqa: B027
-        """Do what has fallen due by `now`."""
-
-    def opened(self) -> None:  # noqa: B027
+    def opened(self) -> None:
         """The host has opened the port."""
-
-    def next_change(self) -> float:
-        """When `update` next has something to do."""
-        return math.inf
 
     def plug_in(self) -> None:
         if self._ends is None:
@@ -81,15 +62,7 @@ class Terminal(ABC):
             self._ends = None
             self._outgoing.clear()
 
-    def mend(self) -> None:
-        """Undo every fault of the cable."""
-        self.silent = self.split = False
-        self.garble = self.delay = 0.0
-        self.plug_in()
-        self.block(False)
-
     def block(self, blocked: bool = True) -> None:
-        """Have the port take no bytes from the host, like a USB device that has hung."""
         if self._ends is not None:
             termios.tcflow(self._ends[1], termios.TCOOFF if blocked else termios.TCOON)
 
@@ -149,8 +122,8 @@ class Terminal(ABC):
     def _garbled(self, data: bytes, *, to_host: bool = False) -> bytes:
         if not self.garble:
             return data
-        flips = (self.rng.random(len(data)) < self.garble) << self.rng.integers(0, 8, len(data))
-        received = np.frombuffer(data, np.uint8) ^ flips.astype(np.uint8)
+        flips = self._flips(len(data))
+        received = np.frombuffer(data, np.uint8) ^ flips
         if to_host and self._ends and termios.tcgetattr(self._ends[1])[tty.IFLAG] & termios.INPCK:
             received[flips != 0] = 0
         return received.tobytes()

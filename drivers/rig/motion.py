@@ -118,8 +118,11 @@ class Motion:
     def locate(self, name: AxisName) -> tuple[bool, float]:
         """During a leg: whether the axis's controller is still moving, and the axis's position."""
         motor = self._motors[name]
-        report = self.stages[motor.settings.controller].report_promptly(motor.settings.channel)
+        report = self.stage_of(name).report_promptly(motor.settings.channel)
         return report.moving, motor.position_at(report.positions[motor.settings.channel])
+
+    def stage_of(self, name: AxisName) -> Stage:
+        return self.stages[self._axes[name].controller]
 
     def check(self) -> None:
         """At rest: raise if a connected controller is unwell, or something else has moved it."""

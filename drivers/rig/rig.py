@@ -10,22 +10,30 @@ import structlog
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.rig import StagePosition, UnsafeMoveError, raster
+from beliefscan.compute.geometry.pose import unit
+from beliefscan.compute.rig import StagePosition, UnsafeMoveError, facing, raster
 from beliefscan.compute.rig.axes import X
+from beliefscan.compute.rig.kinematics import beams_of
+from beliefscan.compute.rig.range_image import RangeImage, placed_scan
 from beliefscan.compute.rig.readings import on_part, scan_of_part
 from beliefscan.compute.rig.references import References
+from beliefscan.compute.rig.swept_fan import SweptFan
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.drivers.faults import DeviceError, StoppedError
 from beliefscan.drivers.links.clock import Clock, SystemClock
 from beliefscan.drivers.registry import make_sensor
 from beliefscan.drivers.rig.motion import Motion
+from beliefscan.drivers.rig.profile_sweep import sweep_profiles
 from beliefscan.drivers.rig.recheck import Recheck
 from beliefscan.drivers.rig.scanning import Latency, Progress, laser_on, measure_ranges
 from beliefscan.drivers.rig.sweep import steady_ranges
-from beliefscan.drivers.roles import Device
+from beliefscan.drivers.rig.view_recheck import View, views_agree
+from beliefscan.drivers.roles import Camera, Device, ProfileSensor, ViewSensor
+from beliefscan.drivers.sensors.absent import NoSensor, NoSensorError
 from beliefscan.drivers.settings import RigSettings, SensorSettings
 
 _FIRST_RETRY, _LAST_RETRY = 0.5, 10.0
+_MOST_LIVE_BEAMS = 1000
 
 
 class Rig:
@@ -47,6 +55,7 @@ class Rig:
         self._stopped = threading.Event()
         self.references: list[References] = []
         self._latest_side: References | None = None
+        self._latest_view: View | None = None
         self._retry_at, self._retry_after = -np.inf, _FIRST_RETRY
         self._unconfirmed: DeviceError | None = None
 
@@ -68,6 +77,20 @@ class Rig:
     @property
     def noise(self) -> float:
         return self.settings.sensor.noise or self.sensor.noise
+
+    @property
+    def error(self) -> float:
+        """The standard deviation of a reading, with the error that its neighbours share."""
+        return float(np.hypot(self.noise, self.settings.sensor.smooth_error or 0))
+
+    @property
+    def has_sensor(self) -> bool:
+        return not isinstance(self.sensor, NoSensor)
+
+    @property
+    def takes_whole_views(self) -> bool:
+        """Whether one stage position stands for a whole side, as with a profiler or a camera."""
+        return isinstance(self.sensor, ViewSensor)
 
     def connect(self) -> None:
         """Open whichever devices are not open, the sensor first. Nothing moves."""
@@ -113,14 +136,19 @@ class Rig:
 
     def raster(self, turn: float, tilt: float, pitch: float) -> Floats:
         """(N, 4) stage positions that cover the envelope from one side, for `measure`."""
+        if self.takes_whole_views:
+            return facing(self.model, turn, tilt)
         return raster(self.model, turn, tilt, pitch, fan=self.sensor.fan is not None)
 
     def measure(self, stops: Floats, progress: Progress | None = None) -> Scan:
         """Measure at (N, 4) stage positions, and give the part's scan in the table frame.
 
         Positions of one turn and tilt give parallel rays, and their scans can extend each other.
-        `progress(done, total)` may raise to abandon the scan.
+        `progress(done, total)` may raise to abandon the scan. A profiler or a camera takes one
+        position, and gives rays from one origin.
         """
+        if self.takes_whole_views:
+            return self._measure_view(self._checked(stops), progress or (lambda *_: None))
         visited, ranges = self.measure_ranges(stops, progress)
         rays = self.model.geometry.rays(visited, self.sensor.fan)
         hits = on_part(*rays, ranges.ravel(), self.model.envelope, self.noise)
@@ -133,17 +161,23 @@ class Rig:
         self, stops: Floats, progress: Progress | None = None, *, may_sweep: bool = True
     ) -> tuple[Floats, Floats]:
         """The raw form of `measure`: the (N, 4) positions visited and their (N, B) ranges."""
-        stops = np.array(stops, dtype=float)
-        if stops.ndim != 2 or stops.shape[1] != 4 or not len(stops) or not np.isfinite(stops).all():
-            raise InputError("give one or more finite stage positions: turn, tilt, x, y")
-        for stop in stops[~self.model.reachable(stops)][:1].tolist():
-            self.model.route(self._motion.known_position(), StagePosition(*stop))
-            raise UnsafeMoveError(f"{self.model.describe(StagePosition(*stop))} is out of reach")
+        stops = self._checked(stops)
         with self._working():
             self._motion.known_position()
             return measure_ranges(
                 self._motion, self.sensor, self.latency, stops, progress, may_sweep=may_sweep
             )
+
+    def sweep_profiles(self, stop: Floats) -> SweptFan:
+        """A profiler's raw view of the side that a (4,) position looks at."""
+        assert isinstance(self.sensor, ProfileSensor)
+        with self._working():
+            return sweep_profiles(self._motion, self.sensor, stop)
+
+    def place(self, scan: Scan) -> Scan:
+        """The part in the table frame, from an outside camera's scene at the present position."""
+        pose = self.model.geometry.sensor_pose(np.array(self._motion.known_position()))
+        return placed_scan(scan, pose, self.model.envelope, max(self.error, scan.noise or 0))
 
     def live_ranges(self, seconds: float, interval: float = 0.1) -> Iterator[Floats]:
         """(B,) ranges where the stages stand, homed or not, with the laser on for a set time."""
@@ -151,12 +185,13 @@ class Rig:
             deadline = self.clock.now() + seconds
             with laser_on(self.sensor):
                 while self.clock.now() < deadline:
-                    yield steady_ranges(self.sensor.read())
+                    ranges = steady_ranges(self.sensor.read())
+                    yield ranges[:: len(ranges) // _MOST_LIVE_BEAMS + 1]
                     self.sensor.link.sleep(interval)
 
     def forget_references(self) -> None:
         """Call when a run begins, or the part is turned over."""
-        self.references, self._latest_side = [], None
+        self.references, self._latest_side, self._latest_view = [], None, None
 
     def references_agree(self) -> bool:
         """Measure again a few rays of the first and the latest side since `forget_references`.
@@ -166,11 +201,18 @@ class Rig:
         """
         recheck = Recheck(self.model, self._read_at, self.settings.sensor.repeatability, self.noise)
         first, later, side = self.references[:1], self.references[1:], self._latest_side
-        agree = (
-            all(map(recheck.repeats, later))
-            and not (later and side and recheck.finds_jam(side, first[0].stops[0]))
-            and all(map(recheck.repeats, first))
-        )
+        if self.takes_whole_views:
+            tolerance = recheck.slack + 4 * self.error
+            agree = all(
+                views_agree(self.model, self._image, view, self._latest_view, tolerance)
+                for view in first
+            )
+        else:
+            agree = (
+                all(map(recheck.repeats, later))
+                and not (later and side and recheck.finds_jam(side, first[0].stops[0]))
+                and all(map(recheck.repeats, first))
+            )
         if not agree:
             self.latency.forget()
         if not all(map(recheck.repeats, self._landmark_rays())):
@@ -206,7 +248,7 @@ class Rig:
         self.make_safe()
         self._motion.position = None
         for device in self.devices:
-            device.link.close()
+            device.disconnect()
 
     @contextmanager
     def _working(self) -> Iterator[None]:
@@ -219,6 +261,35 @@ class Rig:
         except BaseException as error:
             self._fail(error)
             raise
+
+    def _checked(self, stops: Floats) -> Floats:
+        if not self.has_sensor:
+            raise NoSensorError
+        stops = np.array(stops, dtype=float)
+        if stops.ndim != 2 or stops.shape[1] != 4 or not len(stops) or not np.isfinite(stops).all():
+            raise InputError("give one or more finite stage positions: turn, tilt, x, y")
+        for stop in stops[~self.model.reachable(stops)][:1].tolist():
+            self.model.route(self._motion.known_position(), StagePosition(*stop))
+            raise UnsafeMoveError(f"{self.model.describe(StagePosition(*stop))} is out of reach")
+        return stops
+
+    def _measure_view(self, stops: Floats, progress: Progress) -> Scan:
+        if len(stops) > 1:
+            raise InputError("a profiler or a camera takes a whole side from one stage position")
+        progress(0, 1)
+        image = self._image(stops[0])
+        progress(1, 1)
+        if image.hit.any():
+            self.references = self.references or [References(stops, image.ranges.reshape(1, -1))]
+            self._latest_view = View(stops[0], image)
+        return image.scan()
+
+    def _image(self, stop: Floats) -> RangeImage:
+        if not isinstance(camera := self.sensor, Camera):
+            return self.sweep_profiles(stop).image(self.error)
+        ranges = self._read_at(stop[None]).reshape(camera.pixels.shape[:2])
+        pose, beams = self.model.geometry.sensor_pose(stop), unit(camera.pixels)
+        return RangeImage.of_camera(pose, beams, ranges, self.model.envelope, self.error)
 
     def _note_references(self, stops: Floats, ranges: Floats) -> None:
         """Scans from one side that follow each other are one view, with one set of references."""
@@ -237,10 +308,10 @@ class Rig:
         return self.measure_ranges(stops, may_sweep=False)[1]
 
     def _landmark_rays(self) -> Iterator[References]:
-        beams = 1 if self.sensor.fan is None else len(self.sensor.fan)
+        forward = beams_of(np.zeros(1) if self.sensor.fan is None else self.sensor.fan)[:, 2]
         for landmark in self.settings.landmarks:
             stop = self._motion.known_position()._replace(**landmark.position)
-            ranges = np.where(np.arange(beams) == beams // 2, landmark.range, np.nan)
+            ranges = np.where(np.arange(len(forward)) == forward.argmax(), landmark.range, np.nan)
             yield References(np.array([stop]), ranges[None])
 
     def _fail(self, error: BaseException) -> None:
@@ -276,7 +347,7 @@ class Rig:
         """Close a failed device: the next handshake starts from no assumptions."""
         for device in self.devices:
             if device.link.name == error.device:
-                device.link.close()
+                device.disconnect()
         if error.device != self.sensor.link.name:
             self._motion.position = None
 
@@ -305,4 +376,4 @@ def switch_laser_off(settings: SensorSettings, clock: Clock | None = None) -> No
     """Turn the laser off with no daemon, as after a crash. Loads no Numba."""
     sensor = make_sensor(settings, clock or SystemClock())
     sensor.connect()
-    sensor.link.close()
+    sensor.disconnect()

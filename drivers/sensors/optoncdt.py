@@ -10,6 +10,7 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.drivers.faults import Fault
+from beliefscan.drivers.links.serial_link import SerialLink
 from beliefscan.drivers.roles import StreamingSensor
 from beliefscan.drivers.sensors import optoncdt_wire as wire
 
@@ -27,6 +28,8 @@ _OPTIONAL_MODES = ("OUTREDUCEDEVICE NONE", "AVERAGE NONE", "OUTHOLD NONE", "TRIG
 
 class OptoNcdt(StreamingSensor):
     factory_baud = 921600
+
+    link: SerialLink
 
     _unfinished: bytes
     _last_counter: int | None

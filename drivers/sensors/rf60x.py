@@ -7,6 +7,7 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.drivers.faults import Fault
+from beliefscan.drivers.links.serial_link import SerialLink
 from beliefscan.drivers.roles import StreamingSensor
 from beliefscan.drivers.sensors import rf60x_wire as wire
 
@@ -27,6 +28,7 @@ class Rf60x(StreamingSensor):
     factory_baud = 9600
     parity = "E"
 
+    link: SerialLink
     _microseconds: int
     _knows_tick: bool
     _unfinished: bytes

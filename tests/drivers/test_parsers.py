@@ -1,11 +1,13 @@
 """The devices' parsers, on their makers' examples and on damaged input."""
 
+import struct
+
 import numpy as np
 import pytest
 
 from beliefscan.drivers.emulators.fuzz import PARSERS, fuzz
 from beliefscan.drivers.faults import ParseError
-from beliefscan.drivers.sensors import optoncdt_wire, rf60x_wire, scip_wire
+from beliefscan.drivers.sensors import gocator_wire, optoncdt_wire, rf60x_wire, scip_wire
 from beliefscan.drivers.stages import grbl_wire, zaber_wire
 
 
@@ -100,3 +102,30 @@ def test_scip_values_may_straddle_lines():
 def test_scip_parameters():
     found = scip_wire.parse_parameters(PARSERS["hokuyo"][1][1])
     assert (found.near, found.far, found.steps_per_turn, found.front_step) == (20, 5600, 1024, 384)
+
+
+def gocator_frame(kind, attributes, width, values):
+    """Laid out by the manual's byte tables: steps of 0.1 and 0.01 mm, from -5 and 20 mm."""
+    stamp = struct.pack("<IHIHBBQQq32x", 70, 1, 1, 56, 0, 0, 9, 2_048_000, -3)
+    head = struct.pack("<HIIIIii", attributes, 1, width, 100_000, 10_000, -5000, 20_000)
+    body = head.ljust(2 + attributes, b"\0") + struct.pack(f"<{len(values)}h", *values)
+    return stamp + struct.pack("<IH", 6 + len(body), 0x8000 | kind) + body
+
+
+@pytest.mark.parametrize("attributes", [32, 40])
+@pytest.mark.parametrize(
+    ("kind", "values"), [(6, [100, -32768, -50]), (5, [0, 100, -32768, -32768, 2, -50])]
+)
+def test_gocator_profiles_of_old_and_new_firmware_a_byte_at_a_time(attributes, kind, values):
+    frames, rest = [], b""
+    for byte in gocator_frame(kind, attributes, 3, values) * 2:
+        more, rest = gocator_wire.parse_stream(rest + bytes([byte]))
+        frames += more
+    assert (len(frames), rest) == (2, b"")
+    assert (frames[1].time, frames[1].encoder) == (2.0, -3)
+    assert frames[1].points.ravel().tolist() == pytest.approx([-5, 21, -4.8, 19.5])
+
+
+def test_a_gocator_profile_of_the_wrong_length_is_refused():
+    with pytest.raises(ParseError, match="4 points"):
+        gocator_wire.parse_stream(gocator_frame(6, 32, 4, [1, 2, 3]))

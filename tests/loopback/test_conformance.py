@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 from beliefscan.compute.rig import AXES, StagePosition
+from beliefscan.compute.rig.kinematics import beams_of
 from beliefscan.daemon.config import load_config
 from beliefscan.drivers.emulators.rig import SENSORS
 from beliefscan.drivers.faults import StoppedError
 from beliefscan.drivers.rig import Rig
 from beliefscan.drivers.rig.motion import NotHomedError
-from beliefscan.drivers.roles import Stage, StreamingSensor
+from beliefscan.drivers.roles import ProfileSensor, Stage, StreamingSensor, ViewSensor
 from tests.loopback.helpers import CONTROLLERS
 
 REAL = os.environ.get("BELIEFSCAN_TEST_CONFIG")
@@ -35,7 +36,7 @@ def rig(request, start):
     yield from connected(start, controllers=CONTROLLERS.get(request.param))
 
 
-@pytest.fixture(params=["real"] if REAL else SENSORS)
+@pytest.fixture(params=["real"] if REAL else [*SENSORS, "gocator", "camera"])
 def sensor(request, start):
     for rig in connected(start, sensor=request.param):
         yield rig.sensor
@@ -108,6 +109,8 @@ class TestSensor:
         ranges = sensor.read()
         assert len(ranges) % 2 == 1
         assert ranges.shape[1] == (1 if sensor.fan is None else len(sensor.fan))
+        if sensor.fan is not None and isinstance(sensor, ViewSensor):
+            ranges = ranges * beams_of(sensor.fan)[:, 2]
         echoes = ranges[np.isfinite(ranges)]
         assert len(echoes), "put something in front of the sensor"
         assert 0.95 * sensor.near <= echoes.min() <= echoes.max() <= 1.02 * sensor.far
@@ -136,3 +139,19 @@ class TestSensor:
         sensor.stop_stream()
         assert numbers.tolist() == list(range(len(ranges)))
         assert len(numbers) * sensor.period == pytest.approx(elapsed, rel=0.1)
+
+    @only_if_asked("LASER")
+    def test_stamps_its_profiles_in_seconds(self, sensor):
+        if not isinstance(sensor, ProfileSensor):
+            pytest.skip("this sensor is no profiler")
+        sensor.switch_laser(True)
+        sensor.start_stream()
+        clock, starts = sensor.link.clock, []
+        for look in range(40):
+            sensor.link.sleep(0.05 + look / 7000)
+            latest = sensor.await_profiles(1)[-1]
+            starts.append(clock.now() - latest.time)
+        sensor.stop_stream()
+        # A clock that is 1% out drifts by 15 ms between the two.
+        assert min(starts[:10]) == pytest.approx(min(starts[-10:]), abs=0.008)
+        assert np.nanmax(np.abs(latest.points[:, 0])) <= 0.55 * sensor.width

@@ -13,7 +13,8 @@ from beliefscan.drivers.emulators.clock import EmulatedClock
 from beliefscan.drivers.emulators.terminal import Terminal
 from beliefscan.drivers.faults import Fault, StoppedError
 from beliefscan.drivers.links.clock import SystemClock
-from beliefscan.drivers.links.serial_link import MAX_REPLY, Link
+from beliefscan.drivers.links.link import MAX_REPLY
+from beliefscan.drivers.links.serial_link import SerialLink
 from beliefscan.drivers.settings import DeviceSettings
 from tests.daemon.harness import until
 from tests.loopback.helpers import failure_of
@@ -31,7 +32,7 @@ TIOCGEXCL = 0x80045440
 
 
 def link_to(port, clock, parity="N"):
-    return Link("plug", DeviceSettings(driver="none", port=str(port)), clock, 115200, parity)
+    return SerialLink("plug", DeviceSettings(driver="none", port=str(port)), clock, 115200, parity)
 
 
 @pytest.fixture
