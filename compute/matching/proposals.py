@@ -73,7 +73,7 @@ def proposals(scan: PreparedScan, free: Solution, library: Library) -> Iterator[
     likely = ranked[:_SHORTLIST]
     found = by_views(likely[densities[likely] > densities.max() - _RANGE], _VIEWS, BY_VIEWS)
     others = [Found(one.surface, one.pose[None], found[0].costs[:1]) for one in fitted]
-    yield _refined(scan, index.surfaces, found + others)
+    yield refined(scan, index.surfaces, found + others)
 
     reach = np.sort(np.linalg.norm(scan.probes, axis=1))[len(scan.probes) * 3 // 4]
     large = np.union1d(ranked[index.diameters[ranked] > 1.5 * reach][:_LONG_LIST], ranked[:1])
@@ -82,10 +82,10 @@ def proposals(scan: PreparedScan, free: Solution, library: Library) -> Iterator[
     guesses = (guesses_by_pairs(pairs, surface) for surface in surfaces)
     target = Target.of(scan, is_whole=scan.scan.clear is not None)
     hidden = _renumbered(search(target, surfaces, guesses, BY_PAIRS), large)
-    yield _refined(scan, index.surfaces, hidden)
+    yield refined(scan, index.surfaces, hidden)
 
     closest = np.union1d([entry.surface for entry in found[:_CLOSEST]], ranked[:2])
-    yield _refined(scan, index.surfaces, by_views(closest, _ALL_VIEWS, BY_ALL_VIEWS))
+    yield refined(scan, index.surfaces, by_views(closest, _ALL_VIEWS, BY_ALL_VIEWS))
 
 
 def by_siblings(scan: PreparedScan, library: Library, at: int, pose: Floats) -> list[Proposal]:
@@ -98,7 +98,7 @@ def by_siblings(scan: PreparedScan, library: Library, at: int, pose: Floats) -> 
         middle = library.objects[other].shape.bounds.mean(axis=0)
         starts = [(Pose(flip, middle) @ in_box).packed() for flip in _FLIPS]
         found.append(Found(int(index.firsts[other]), np.array(starts), np.zeros(len(starts))))
-    return _refined(scan, index.surfaces, found, len(_FLIPS), _ROUGH_HITS // 2)
+    return refined(scan, index.surfaces, found, len(_FLIPS), _ROUGH_HITS // 2)
 
 
 def icp_reach(scan: PreparedScan) -> float:
@@ -123,7 +123,7 @@ def _renumbered(found: list[Found], chosen: Ints) -> list[Found]:
     return [entry._replace(surface=int(chosen[entry.surface])) for entry in found]
 
 
-def _refined(
+def refined(
     scan: PreparedScan,
     surfaces: Sequence[Surface],
     found: list[Found],

@@ -10,8 +10,8 @@ from beliefscan.compute.geometry.pose import unit
 from beliefscan.compute.simd.jit import inlined, kernel
 from beliefscan.compute.simd.vectors import Vector, dot, minus, vector_at
 
-_DISTANCES, _ANGLES = 16, 9
-KEYS = _DISTANCES * _ANGLES**3
+DISTANCES, _ANGLES = 16, 9
+KEYS = DISTANCES * _ANGLES**3
 
 
 class PairTable(NamedTuple):
@@ -52,7 +52,7 @@ def pair_key(line: Vector, first: Vector, second: Vector, diameter: float) -> in
     length = math.sqrt(dot(line, line)) + 1e-9
     if not length < diameter:
         return -1
-    key = int(length / diameter * _DISTANCES) * _ANGLES + _angle_bin(dot(first, second))
+    key = int(length / diameter * DISTANCES) * _ANGLES + _angle_bin(dot(first, second))
     key = key * _ANGLES + _angle_bin(dot(first, line) / length)
     return key * _ANGLES + _angle_bin(dot(second, line) / length)
 

@@ -1,7 +1,7 @@
 """From one scan and a library to a view: what that scan shows by itself."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +13,7 @@ from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.fitting.fit import solve
 from beliefscan.compute.geometry.pose import Pose
-from beliefscan.compute.matching.proposals import proposals
+from beliefscan.compute.matching.proposals import Proposal, proposals
 from beliefscan.compute.models.library import Library
 from beliefscan.compute.recognition import assumptions as assume
 from beliefscan.compute.recognition.assemblies.naming import NamedPart, PartNamer
@@ -29,6 +29,7 @@ from beliefscan.compute.scans.scan import Scan
 Method = Literal["default", "thesis"]
 State = Literal["informative", "ambiguous", "undetermined"]
 Cause = Literal["empty", "too_little_data", "poor_match"]
+Searches = Callable[[PreparedScan], Iterable[list[Proposal]]]
 
 _MOST_BLIND = 0.02  # share of the rays
 _RULED_OUT, _LEAST_RATIO = -3.0, -1000.0  # log likelihood ratios
@@ -106,10 +107,12 @@ def observe(
     *,
     priors: Mapping[str, float] | None = None,
     method: str = "default",
+    searches: Searches | None = None,
 ) -> View:
     """Match a scan of one isolated object against the library.
 
     A scan that is empty, flat or too small is no error: it gives an undetermined view.
+    `searches` take the place of the usual ones, where poses have been found already.
     """
     if method not in ("default", "thesis"):
         raise InputError(f"There is no method {method!r}. Use `default` or `thesis`.")
@@ -130,7 +133,8 @@ def observe(
     else:
         if library:
             contenders = Contenders(PreparedScan(scan, sample), library)
-            sound = contenders.weigh(proposals(contenders.scan, free, library))
+            own = contenders.scan
+            sound = contenders.weigh(searches(own) if searches else proposals(own, free, library))
         totals = sound.totals(library)
         ratios = np.maximum(totals[:-1] - totals[-1], _LEAST_RATIO)
         passed = passing(ratios) if library else []
