@@ -28,6 +28,7 @@ Triple = tuple[Number, Number, Number]
 Priors = Annotated[dict[Name, Annotated[float, Meta(ge=0, le=1e9)]], Meta(max_length=100_000)]
 Method = Literal["default", "thesis"]
 Plan = Literal["auto", "fixed"]
+Side = Literal["underside", "-x", "+x", "-y", "+y", "-z", "+z"]
 
 
 class Placement(Struct, frozen=True, forbid_unknown_fields=True):
@@ -97,6 +98,34 @@ class Points(Struct, frozen=True, forbid_unknown_fields=True):
     invalid: Bulk | None = None
     noise: Length | None = None
     to_table: Placement | None = None
+
+
+class Thing(Struct, frozen=True, forbid_unknown_fields=True):
+    """Something to lay on a simulated table: by `name`, or as a mesh.
+
+    Attributes:
+        name: A demo object, or one of the library's.
+        triangles: Three corners for each, packed as points.
+        at: Where its middle goes on the table. Those with none form a row across the middle.
+        rest: 0 for the way up that it was drawn; from 1, its resting poses, likeliest first.
+    """
+
+    name: Name | None = None
+    triangles: Bulk | None = None
+    at: tuple[Number, Number] | None = None
+    yaw: Number = 0.0
+    rest: Count = 0
+
+    def __post_init__(self) -> None:
+        if (self.name is None) == (self.triangles is None):
+            raise ValueError("give one of `name` and `triangles`")
+
+
+class Box(Struct, frozen=True, forbid_unknown_fields=True):
+    """Two opposite corners, in an object's own frame."""
+
+    low: Triple
+    high: Triple
 
 
 class Command(Struct, frozen=True, kw_only=True, tag_field="type", forbid_unknown_fields=True):
@@ -240,6 +269,28 @@ class Identify(RunOptions, frozen=True, kw_only=True, tag="identify"):
     views: Annotated[int, Meta(ge=1, le=MAX_VIEWS)] | None = None
 
 
+class Verify(RunOptions, frozen=True, kw_only=True, tag="verify"):
+    """A whole run that judges `scans`, or else the part on the rig, as the object `name`.
+
+    Attributes:
+        tolerance: By default the object's own.
+        exempt: What is not judged: all that faces the table, an end of the object, or a box.
+        map: Whether the done event is to carry a deviation map.
+    """
+
+    name: Name
+    scans: Annotated[list[Points], Meta(max_length=100)] = []
+    tolerance: Length | None = None
+    exempt: Annotated[list[Side | Box], Meta(max_length=100)] = []
+    map: bool = False
+
+
+class Place(Command, frozen=True, kw_only=True, tag="place"):
+    """Change what lies on a simulated rig's table. With no `objects` it is cleared."""
+
+    objects: Annotated[list[Thing], Meta(max_length=20)] = []
+
+
 class Survey(RunOptions, frozen=True, kw_only=True, tag="survey"):
     """Split a whole table top into objects, and make a run of one view for each."""
 
@@ -337,5 +388,6 @@ ListQuery = ListObjects | ListRevisions | ListRuns
 AnyQuery = Ping | Snapshot | Fetch | Outcome | ListQuery | SummarizeRuns | GetCloud
 RunStep = Scan | Submit | SetPriors | Finish
 LibraryChange = Teach | Amend | RollBack | Forget
-Work = Reset | Home | Move | Range | Identify | Survey | Start | RunStep | LibraryChange | Classify
+NewRun = Identify | Survey | Start
+Work = Reset | Home | Move | Range | Place | NewRun | RunStep | LibraryChange | Classify
 AnyCommand = AnyQuery | Stop | Cancel | Work

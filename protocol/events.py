@@ -14,6 +14,7 @@ Matrix = list[list[float]]
 Belief = dict[str, float]
 Position = dict[str, float]
 
+Result = Literal["pass", "fail", "incomplete"]
 ViewState = Literal["informative", "ambiguous", "undetermined"]
 Reason = Literal[
     "identified",
@@ -25,6 +26,8 @@ Reason = Literal[
     "stopped",
     "fault",
     "interrupted",
+    "failed",
+    "incomplete",
 ]
 RigState = Literal[
     "starting",
@@ -109,6 +112,46 @@ class Nearest(Struct, frozen=True):
     object: str
     pose: ObjectPose | None
     deviations: list[Deviation]  # worst first
+
+
+class Measurement(Struct, frozen=True):
+    """One dimension of an object, in its own frame.
+
+    Attributes:
+        kind: A `position` is how far a hole or a boss lies from where it should.
+        measured: None if too few rays reached it.
+        uncertainty: Of that, either way, with 95% confidence.
+    """
+
+    kind: Literal["size", "hole", "boss", "slot", "position"]
+    name: str  # for people
+    center: Vector
+    axis: Vector  # of a round feature; otherwise the way that it is measured
+    nominal: float
+    measured: float | None
+    uncertainty: float | None
+    result: Literal["pass", "fail", "incomplete", "exempt"]
+
+
+class Inspection(Struct, frozen=True):
+    """How a part compares with an object at a tolerance."""
+
+    object: str
+    result: Result
+    tolerance: float
+    deviations: list[Deviation]  # worst first
+    checked: float  # the share of the surface that was measured finely enough
+    features: list[Measurement]
+    unchecked: list[Feature] = []  # where it was not, largest first
+    detail: str = ""  # why it did not pass, and what would help
+    instead: str | None = None  # another object of the library, which the part is
+
+
+class DeviationMap(Struct, frozen=True):
+    """Spots of a part's surface in the object's frame. See `protocol.points` for the bytes."""
+
+    points: bytes
+    depths: list[float | None]  # as a deviation's; None where nothing was measured
 
 
 class Pick(Struct, frozen=True):
@@ -261,6 +304,7 @@ class Verdict(Event, frozen=True, kw_only=True, tag="verdict"):
     resolution: float | None = None  # the least change of an overall size that would have shown
     unchecked: list[Feature] = []  # that no ray reached
     nearest: Nearest | None = None  # if there is no name
+    inspection: Inspection | None = None  # of a `verify`
 
 
 class Advice(Event, frozen=True, kw_only=True, tag="advice"):
@@ -311,6 +355,7 @@ class Done(Event, frozen=True, kw_only=True, tag="done"):
     position: Position | None = None
     ranges: list[float | None] = []
     classification: Classification | None = None
+    map: DeviationMap | None = None
     notes: list[str] = []
 
 

@@ -16,6 +16,8 @@ _REASONS = {
     "stopped": "stopped",
     "fault": "a fault ended the run",
     "interrupted": "the run was interrupted",
+    "failed": "it is out of tolerance",
+    "incomplete": "not all of it could be judged",
 }
 
 

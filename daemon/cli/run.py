@@ -14,13 +14,13 @@ from msgspec.structs import replace
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.simulation import DEMO_OBJECTS, Solid
 from beliefscan.daemon.bus.admission import raise_descriptor_limit
-from beliefscan.daemon.cli.output import note
+from beliefscan.daemon.cli.place import simulated_mesh
 from beliefscan.daemon.config import Config, load_config
 from beliefscan.daemon.logs import set_up_logging
 from beliefscan.daemon.service.lifecycle import Service
 from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.drivers.emulators.rehearsal import rehearsal_rig
-from beliefscan.drivers.files import MILLIMETRES_PER, ReadOptions, read_file, read_mesh
+from beliefscan.drivers.files import MILLIMETRES_PER
 from beliefscan.protocol.state_folders import STATE_VARIABLE, own_state
 
 # A stop passes through few threads, and each may wait this long for the interpreter.
@@ -99,7 +99,4 @@ def _solid(name: str, units: str | None) -> Solid | None:
         return DEMO_OBJECTS.get(name)
     if not Path(name).is_file():
         raise InputError(f"{name} is neither a mesh file nor one of {', '.join(DEMO_OBJECTS)}.")
-    reading = read_file(name, ReadOptions(units=units))
-    if reading.units_from == "size" and reading.units:  # nothing is learned, so a guess will do
-        note(f"Taking {name} to be in {reading.units}; see --units.")
-    return read_mesh(name, reading.units)
+    return simulated_mesh(name, units)

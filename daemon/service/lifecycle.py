@@ -108,6 +108,7 @@ class Service:
         context = WorkerContext(
             config, self.board, publisher, journal, library_file, devices, background, working.beat
         )
+        context.emulated = emulated
         worker = Worker(context, self._jobs, partial(start_up, context, simulated), working.beat)
 
         self._stack.callback(self._server.close)

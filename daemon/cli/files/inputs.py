@@ -257,7 +257,7 @@ def files_argument(*, required: bool = True) -> Callable[[Command], Command]:
     return click.argument("files", nargs=-1, required=required, type=path, callback=_expanded)
 
 
-def _numbers(text: str, form: str) -> list[float]:
+def numbers_in(text: str, form: str) -> list[float]:
     numbers = [click.FLOAT(word) for word in text.strip("()[] ").replace(",", " ").split()]
     if len(numbers) != len(form.split(",")) or not all(map(math.isfinite, numbers)):
         raise click.BadParameter(f"{text!r} is not {form}")
@@ -265,11 +265,11 @@ def _numbers(text: str, form: str) -> list[float]:
 
 
 def _sensor(text: str) -> tuple[float, ...]:
-    return tuple(_numbers(text, "X,Y,Z"))
+    return tuple(numbers_in(text, "X,Y,Z"))
 
 
 def _pitch(text: str) -> tuple[float, float]:
-    steps = _numbers(text, "DX,DY" if "," in text else "MM")
+    steps = numbers_in(text, "DX,DY" if "," in text else "MM")
     if re.fullmatch(r"0,\d+", text):
         raise click.BadParameter(f"write {text} with a decimal point")
     if not all(steps):
@@ -280,7 +280,7 @@ def _pitch(text: str) -> tuple[float, float]:
 def _intrinsics(text: str) -> Intrinsics | Path:
     if Path(text).is_file() or text.endswith(".json"):
         return Path(text)
-    fx, fy, cx, cy = _numbers(text, "FX,FY,CX,CY")
+    fx, fy, cx, cy = numbers_in(text, "FX,FY,CX,CY")
     return Intrinsics(fx, fy, cx, cy)
 
 

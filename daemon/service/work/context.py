@@ -21,6 +21,7 @@ from beliefscan.daemon.service.status import StatusBoard
 from beliefscan.daemon.storage.database import is_locked
 from beliefscan.daemon.storage.journal import Journal
 from beliefscan.daemon.storage.library import Entry, LibraryFile
+from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.drivers.rig import Rig
 from beliefscan.drivers.rig.sweep import can_sweep
 from beliefscan.protocol.replies import RefusedError
@@ -53,6 +54,7 @@ class WorkerContext:
     hardware: Devices | None
     background: Background | None
     beat: Callable[[], None]  # the worker's pulse
+    emulated: EmulatedRig | None = None  # for `place` alone
     library: Library = field(default_factory=lambda: Library([]))
     entries: dict[str, Entry] = field(default_factory=dict)  # of `library`
     _library_mark: tuple[int, ...] = ()

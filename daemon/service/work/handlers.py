@@ -11,6 +11,7 @@ from beliefscan.daemon.operations.scenes import objects_in
 from beliefscan.daemon.service.state import Lease
 from beliefscan.daemon.service.work.classifying import Classifiers
 from beliefscan.daemon.service.work.context import WorkerContext
+from beliefscan.daemon.service.work.placing import place
 from beliefscan.daemon.service.work.plans import PLANS, follow_plan
 from beliefscan.daemon.service.work.run import Run
 from beliefscan.daemon.service.work.startup import close_interrupted_runs
@@ -55,6 +56,9 @@ class Handlers:
                 verdict = follow_plan(self._open(command, lease), plan, command.views)
                 self.run = None
                 return Done(id=id, run=verdict.run, verdicts=[verdict])
+            case commands.Place():
+                self._refuse_in_run("change the part")
+                return Done(id=id, notes=place(context, command))
             case commands.Survey():
                 return Done(id=id, verdicts=self._survey(command, lease))
             case commands.Start():

@@ -4,6 +4,7 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
+from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.geometry.pose import unit
 from beliefscan.compute.scans.scan import Scan
@@ -49,6 +50,19 @@ def scan_of(submitted: Points) -> Scan:
         noise=submitted.noise,
         to_table=pose_of(submitted.to_table) if submitted.to_table else None,
     )
+
+
+def mesh_of(triangles: Bulk) -> Mesh:
+    try:
+        corners: Floats = unpack_points(triangles)
+    except ValueError as error:
+        raise InputError(f"`triangles`: {error}.") from None
+    if len(corners) % 3 or not len(corners) or not (np.abs(corners) < FARTHEST).all():
+        raise InputError("`triangles` must hold three finite corners for each, in millimetres.")
+    first, second, third = corners.reshape(-1, 3, 3).transpose(1, 0, 2)
+    if np.ptp(corners) < SMALLEST_EXTENT or not np.cross(second - first, third - first).any():
+        raise InputError("The mesh has next to no surface. Is it in metres? Send millimetres.")
+    return Mesh(corners, np.arange(len(corners)).reshape(-1, 3))
 
 
 def count_rays(scan: Scan) -> int:

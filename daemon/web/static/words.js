@@ -9,6 +9,8 @@ export const REASONS = {
   stopped: ["Stopped", "bad"],
   fault: ["Ended by a fault", "bad"],
   interrupted: ["Interrupted", "bad"],
+  failed: ["Out of tolerance", "bad"],
+  incomplete: ["Not fully inspected", "warning"],
 };
 
 /** Rounded down, so that no belief reads as surer than it is. */
