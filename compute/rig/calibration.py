@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from msgspec.structs import replace
 from scipy.optimize import least_squares
+from scipy.spatial import KDTree
 
 from beliefscan.compute.arrays import Flags, Floats, Ints
 from beliefscan.compute.errors import InputError
@@ -22,17 +24,32 @@ from beliefscan.compute.rig.kinematics import Geometry, Vector
 from beliefscan.compute.rig.sphere import Sighting
 
 # The parameters: changes to the geometry, the sphere's place on the table, the factors by which
-# the axes move further than told, and how far readings trail the x stage.
+# the axes move further than told, how far a point sensor's readings trail the x stage, the roll of
+# a profiler or a camera about its beam, and the seconds by which a profiler's stamps are late.
 _SENSOR, _PIVOT, _DIRECTIONS = slice(0, 3), slice(3, 6), slice(6, 14)
 _CENTER, _GAINS, _LAG = slice(14, 16), slice(16, 20), slice(20, 21)
+_ROLL, _DELAY = 21, 22
 _GEOMETRY = slice(0, 14)
-# How far each is expected to be from its start: millimetres, radians or plain factors.
-_PRIOR = np.repeat([10.0, 0.1, 100.0, 0.3, 1.0], [6, 8, 2, 4, 1])
+# How far each is expected to be from its start: millimetres, radians, factors or seconds.
+_PRIOR = np.repeat([10.0, 0.1, 100.0, 0.3, 1.0, 0.1, 0.05], [6, 8, 2, 4, 1, 1, 1])
 _DIRECTION_NAMES = ("beam", "x_travel", "y_travel", "tilt_axis")
 _LEAST_GAIN_ERROR = 0.002
 _LEAST_OFFSET = 5.0  # mm from the table's axis
 _COARSE_HITS = 250
+_SQUARE_ON = 0.5  # the least cosine at which a hit tells its error along the ray
+_SURE_SHARE = 0.95  # of a sphere's hits; the rest lie at slants that are read only by luck
+_PATCHES = 3  # of a sphere's face, over each of which a smooth error is about the same
+_MAD = 1.4826  # a standard deviation over the median size
 FEWEST_SIGHTINGS = 4
+
+
+@dataclass(frozen=True)
+class SensorErrors:
+    """What the sphere shows of a profiler or a camera, as `SensorSettings` takes it."""
+
+    noise: float
+    smooth_error: float
+    max_slant: float
 
 
 @dataclass(frozen=True)
@@ -44,6 +61,7 @@ class Calibration:
     lag: Millimetres by which readings trail the x stage, whichever way it goes.
     position_error: Standard error of the sensor's place, and `angle_error` of the beam's
         direction in degrees, apart from the zero of the turn.
+        delay: Seconds to add to a profiler's latency.
     """
 
     geometry: Geometry
@@ -53,6 +71,8 @@ class Calibration:
     lag: float
     position_error: float
     angle_error: float
+    delay: float = 0.0
+    sensor: SensorErrors | None = None
 
 
 def calibrate(
@@ -66,20 +86,26 @@ def calibrate(
     problem = _Problem(rough, home, sightings, radius, top)
     moved = np.ptp(problem.stops, axis=0) > 0
     free = np.ones(len(_PRIOR), dtype=bool)
-    free[_GAINS] = moved
+    free[_GAINS], free[_LAG] = moved, problem.beams is None
+    free[_ROLL], free[_DELAY] = problem.beams is not None, problem.velocities.any()
     values, spread = problem.refine(problem.search(free, moved), free)
     if np.hypot(*values[_CENTER]) < _LEAST_OFFSET:
         raise InputError("the sphere is too near the table's axis: move it 15 mm or more outward")
-    doubt = np.linalg.norm(spread[_GAINS], axis=1)
+    sensor, inflation = None, 1.0
+    if problem.beams is not None and len(problem.on_sphere) > _COARSE_HITS:
+        sensor = problem.sensor_errors(values)
+        # Hits that share an error count for no more than one.
+        shared = sensor.smooth_error**2 / (sensor.smooth_error**2 + sensor.noise**2)
+        inflation = np.sqrt(1 + shared * len(problem.on_sphere) / (_PATCHES * len(sightings)))
+    doubt = inflation * np.linalg.norm(spread[_GAINS], axis=1)
     wrong = moved & (np.abs(values[_GAINS] - 1) > np.maximum(4 * doubt, _LEAST_GAIN_ERROR))
     free[_GAINS], values[_GAINS] = wrong, np.where(wrong, values[_GAINS], 1)
     values, spread = problem.refine(values, free)
     gains = {AXES[axis]: float(values[_GAINS][axis]) for axis in np.flatnonzero(wrong)}
     residual, hits = problem.residual(values)
-    lag = float(values[_LAG][0])
-    return Calibration(
-        problem.geometry(values), residual, hits, gains, lag, *problem.errors(values, spread)
-    )
+    lag, delay = float(values[_LAG][0]), float(values[_DELAY])
+    errors = problem.errors(values, inflation * spread)
+    return Calibration(problem.geometry(values), residual, hits, gains, lag, *errors, delay, sensor)
 
 
 def misfit(geometry: Geometry, sightings: Sequence[Sighting], radius: float, top: float) -> float:
@@ -109,12 +135,17 @@ class _Problem:
         self.stops = np.concatenate([each.stops for each in sightings])
         self.ranges = np.concatenate([each.ranges for each in sightings])
         self.sense = np.concatenate([_x_sense(each.stops) for each in sightings])
+        beams = [each.beams for each in sightings if each.beams is not None]
+        self.beams = np.concatenate(beams) if beams else None
+        self.is_camera = self.beams is not None and bool(self.beams[:, 1].any())
+        self.views = np.repeat(np.arange(len(sightings)), [len(each.stops) for each in sightings])
+        self.velocities = np.array([each.velocity for each in sightings])[self.views]
         self.on_sphere = np.flatnonzero(np.concatenate([each.on_sphere for each in sightings]))
         self.on_table = np.flatnonzero(np.concatenate([each.on_table for each in sightings]))
 
     def geometry(self, values: Floats) -> Geometry:
         swings = zip(_DIRECTION_NAMES, values[_DIRECTIONS].reshape(4, 2), strict=True)
-        return Geometry(
+        geometry = Geometry(
             sensor=_vector(self.rough.sensor + values[_SENSOR]),
             tilt_pivot=_vector(self.rough.tilt_pivot + values[_PIVOT]),
             **{
@@ -122,11 +153,25 @@ class _Problem:
                 for name, swing in swings
             },
         )
+        if self.beams is None:
+            return replace(geometry, right=self.rough.right)
+        right = (
+            rotation_about(geometry.sensor_basis()[2], np.degrees(values[_ROLL]))
+            @ self.rough.sensor_axes()[0]
+        )
+        return replace(
+            geometry, right=_vector(replace(geometry, right=_vector(right)).sensor_axes()[0])
+        )
+
+    def rays(self, values: Floats, chosen: Ints) -> tuple[Floats, Floats]:
+        stops = self.stops[chosen] - values[_DELAY] * self.velocities[chosen]
+        stops = self.home + values[_GAINS] * (stops - self.home)
+        stops[:, X] -= values[_LAG] * self.sense[chosen]
+        beams = None if self.beams is None else self.beams[chosen]
+        return self.geometry(values).rays_along(stops, beams)
 
     def points(self, values: Floats, chosen: Ints) -> Floats:
-        stops = self.home + values[_GAINS] * (self.stops[chosen] - self.home)
-        stops[:, X] -= values[_LAG] * self.sense[chosen]
-        origins, directions = self.geometry(values).rays(stops)
+        origins, directions = self.rays(values, chosen)
         points: Floats = origins + self.ranges[chosen, None] * directions
         return points
 
@@ -140,9 +185,26 @@ class _Problem:
         kept = gaps[gaps <= 8 * np.median(gaps)]
         return float(np.sqrt(np.mean(kept**2))), len(kept)
 
-    def start(self, gains: Floats) -> Floats:
+    def sensor_errors(self, values: Floats) -> SensorErrors:
+        """Noise shows between neighbouring hits of a view. The rest of their error is smooth."""
+        points, rays = self.points(values, self.on_sphere), self.rays(values, self.on_sphere)[1]
+        cosines = -np.vecdot(unit(points - np.append(values[_CENTER], self.height)), rays)
+        gaps, facing = self.gaps(values, self.on_sphere), cosines > _SQUARE_ON
+        errors = gaps[facing] / cosines[facing]
+        # Paired where their rays meet the sphere, or hits that err alike would be the nearer.
+        places = points[facing] + errors[:, None] * rays[facing]
+        apart = 10 * self.radius * self.views[self.on_sphere][facing]
+        places = np.column_stack([places, apart])
+        neighbours = KDTree(places).query(places, k=2)[1][:, 1]
+        noise = _MAD * float(np.median(np.abs(errors - errors[neighbours]))) / np.sqrt(2)
+        whole = _MAD * float(np.median(np.abs(errors)))
+        slant = np.quantile(np.arccos(cosines[np.abs(gaps) < 4 * whole].clip(0, 1)), _SURE_SHARE)
+        smooth = np.sqrt(max(whole**2 - noise**2, (noise / 5) ** 2))
+        return SensorErrors(max(float(noise), 1e-3), float(smooth), float(np.degrees(slant)))
+
+    def start(self, gains: Floats, roll: float = 0.0) -> Floats:
         values = np.zeros(len(_PRIOR))
-        values[_GAINS] = gains
+        values[_GAINS], values[_ROLL] = gains, roll
         values[_CENTER] = self.points(values, self.on_sphere).mean(axis=0)[:2]
         return values
 
@@ -151,8 +213,12 @@ class _Problem:
         few = self.on_sphere[:: len(self.on_sphere) // _COARSE_HITS + 1]
         best, least = self.start(np.ones(4)), np.inf
         choices = {TURN: (1, -1, 0.5, -0.5, 2, -2), TILT: (1, -1), X: (1,), Y: (1, -1)}
-        for gains in product(*(choices[axis] if moved[axis] else (1,) for axis in range(4))):
-            values, _ = self._solve(self.start(np.array(gains)), free, few, 0.1 * self.radius, 12)
+        ways = (choices[axis] if moved[axis] else (1,) for axis in range(4))
+        # A line that only y sweeps looks the same turned end for end as with the turn reversed.
+        may_roll = self.beams is not None and (self.is_camera or moved[X] or not moved[Y])
+        for *gains, roll in product(*ways, (0.0, np.pi) if may_roll else (0.0,)):
+            start = self.start(np.array(gains), roll)
+            values, _ = self._solve(start, free, few, 0.1 * self.radius, 12)
             values, _ = self._solve(values, free, few, 0.01 * self.radius, 6)
             # Upside down, the sphere would fit as well, but the table would be over it.
             heights = self.points(values, self.on_table)[:, 2]
@@ -184,17 +250,27 @@ class _Problem:
         position, angle = np.sqrt((changes**2).sum(axis=(0, 2)))
         return float(position), float(np.degrees(angle))
 
+    def _table_heights(self, values: Floats, chosen: Ints) -> Floats:
+        """About their own middle, since `top` alone says how high the table is."""
+        if not len(chosen):
+            return np.empty(0)
+        heights = self.points(values, chosen)[:, 2]
+        return np.asarray(heights - heights.mean())
+
     def _solve(
         self, start: Floats, free: Flags, chosen: Ints, scatter: float, steps: int
     ) -> tuple[Floats, Floats]:
         expected = start.copy()
-        expected[_GEOMETRY] = 0
+        expected[_GEOMETRY], expected[_ROLL] = 0, np.pi * np.rint(start[_ROLL] / np.pi)
         values = start.copy()
+        # A camera's errors leave the sphere's small circle unsure of which way is up.
+        floor = self.on_table if self.is_camera and chosen is self.on_sphere else self.on_table[:0]
 
         def weighted(varied: Floats) -> Floats:
             values[free] = varied
             pulls = ((values - expected) / _PRIOR)[free]
-            return np.concatenate([self.gaps(values, chosen) / scatter, pulls])
+            gaps = np.concatenate([self.gaps(values, chosen), self._table_heights(values, floor)])
+            return np.concatenate([gaps / scatter, pulls])
 
         bound = np.full(len(values), np.inf)
         bound[_DIRECTIONS] = 0.3

@@ -80,6 +80,13 @@ class Geometry(Settings, frozen=True, kw_only=True):
         directions = beams_of(fan) @ axes.transpose(1, 0, 2)
         return np.repeat(origins, len(fan), 0), directions.reshape(-1, 3)
 
+    def rays_along(self, stops: Floats, beams: Floats | None) -> tuple[Floats, Floats]:
+        """As `rays`, for one beam at each stop: (N, 3) in the sensor's frame, or the middle one."""
+        if beams is None:
+            return self.rays(stops)
+        origins, directions = self.place(stops, (beams @ self.sensor_axes())[None])
+        return origins, directions[0]
+
     def place(self, stops: Floats, directions: Floats) -> tuple[Floats, Floats]:
         """At (N, 4) stops: the sensor's place, and (K, N or 1, 3) directions of the rig frame.
 

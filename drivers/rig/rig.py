@@ -174,6 +174,12 @@ class Rig:
         with self._working():
             return sweep_profiles(self._motion, self.sensor, stop)
 
+    def cloud(self, stop: Floats) -> Floats:
+        """(N, 3) all that a camera sees at a (4,) position, in its own frame."""
+        ranges = self._read_at(stop[None])[0]
+        assert self.sensor.fan is not None
+        return np.asarray((self.sensor.fan * ranges[:, None])[np.isfinite(ranges)])
+
     def place(self, scan: Scan) -> Scan:
         """The part in the table frame, from an outside camera's scene at the present position."""
         pose = self.model.geometry.sensor_pose(np.array(self._motion.known_position()))
