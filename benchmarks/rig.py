@@ -3,19 +3,20 @@
 import contextlib
 import threading
 import time
+from itertools import product
 
 import numpy as np
 from msgspec.structs import replace
 
 from beliefscan.compute.geometry.pose import rotation_about, unit
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
-from beliefscan.compute.rig import Geometry, StagePosition
+from beliefscan.compute.rig import Geometry, RigModel, StagePosition
 from beliefscan.compute.rig.calibration import calibrate
 from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.drivers.faults import StoppedError
 from beliefscan.drivers.rig import Rig
-from beliefscan.drivers.rig.sphere_views import survey_sphere
+from beliefscan.drivers.rig.sphere_views import survey_sphere, survey_stops
 from benchmarks.report import Options, Row
 
 BALL_RADIUS = 12.5
@@ -54,6 +55,25 @@ def worst_ray_errors(true: Geometry, found: Geometry) -> tuple[float, float]:
     zero = np.angle(np.vdot(rays[1] @ [1, 1j, 0], right[1] @ [1, 1j, 0]), deg=True)
     errors = np.linalg.norm(rays @ rotation_about(np.eye(3)[2], zero).T - right, axis=2)
     return errors[0].max(), np.degrees(errors[1].max())
+
+
+def remounted(true: Geometry, rng: np.random.Generator) -> Geometry:
+    """A profiler's or a camera's geometry, 5 mm and 2 degrees off."""
+    right, _, beam = (true.sensor_axes() @ rotation_about(rng.normal(size=3), 2)).tolist()
+    sensor = true.sensor + 5 * unit(rng.normal(size=3))
+    return replace(true, sensor=tuple(sensor.tolist()), beam=tuple(beam), right=tuple(right))
+
+
+def worst_view_error(true: RigModel, found: Geometry) -> float:
+    """How far a profiler or a camera misplaces points of the envelope, but for the turn's zero."""
+    side = true.envelope.radius / 2**0.5
+    points = np.array(list(product((-side, side), (-side, side), (0, true.envelope.height))))
+    motions = (
+        found.sensor_pose(at) @ true.geometry.sensor_pose(at).inverse() for at in survey_stops(true)
+    )
+    placed = np.array([motion.apply(points) for motion in motions])
+    zero = np.angle(np.vdot(placed.sum(axis=0) @ [1, 1j, 0], points @ [1, 1j, 0]), deg=True)
+    return np.linalg.norm(placed @ rotation_about(np.eye(3)[2], zero).T - points, axis=2).max()
 
 
 def _scan(pitch: float, sweep: bool) -> Row:

@@ -81,6 +81,8 @@ class SensorSettings(DeviceSettings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not self.port and self.driver != NO_SENSOR:
             raise ValueError("missing required field `port`")
+        if self.max_slant and self.smooth_error is None:
+            raise ValueError("`max_slant` counts only together with `smooth_error`")
         if self.encoder == 0:
             raise ValueError("`encoder` cannot be 0")
 

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
-from beliefscan.compute.rig import RigModel, StagePosition, UnsafeMoveError, raster
+from beliefscan.compute.rig import RigModel, StagePosition, UnsafeMoveError, facing, raster
 from beliefscan.compute.rig.axes import TILT, TURN
 
 _TURN_STEP, _TILT_STEP = 20.0, 25.0  # degrees
@@ -34,6 +34,7 @@ class Instrument:
     noise: The sensor's standard deviation.
     fan: Whether the sensor is a line scanner.
     sweeps: Whether a row is measured on the move, and so takes no longer for more rays.
+    whole_views: Whether one position stands for a whole side, as with a profiler or a camera.
     """
 
     model: RigModel
@@ -41,11 +42,16 @@ class Instrument:
     noise: float
     fan: bool = False
     sweeps: bool = False
+    whole_views: bool = False
 
     @property
     def aims_rays(self) -> bool:
         """Whether single rays can be placed at will. Other rigs take whole rasters."""
-        return not self.fan and self.model.can_move("x") and self.model.can_move("y")
+        return (
+            not (self.fan or self.whole_views)
+            and self.model.can_move("x")
+            and self.model.can_move("y")
+        )
 
     @cached_property
     def viewpoints(self) -> Viewpoints:
@@ -70,6 +76,8 @@ class Instrument:
         return sight
 
     def raster(self, turn: float, tilt: float, pitch: float, packing: int = 1) -> Floats:
+        if self.whole_views:
+            return facing(self.model, turn, tilt)
         return raster(self.model, turn, tilt, pitch, fan=self.fan, packing=packing)
 
     def way_to(self, start: StagePosition, stop: Floats) -> tuple[StagePosition, float] | None:

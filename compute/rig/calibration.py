@@ -22,6 +22,7 @@ from beliefscan.compute.geometry.pose import frame_along, rotation_about, unit
 from beliefscan.compute.rig.axes import AXES, TILT, TURN, AxisName, StagePosition, X, Y
 from beliefscan.compute.rig.kinematics import Geometry, Vector
 from beliefscan.compute.rig.sphere import Sighting
+from beliefscan.compute.scans.sensor_model import SensorModel
 
 # The parameters: changes to the geometry, the sphere's place on the table, the factors by which
 # the axes move further than told, how far a point sensor's readings trail the x stage, the roll of
@@ -44,15 +45,6 @@ FEWEST_SIGHTINGS = 4
 
 
 @dataclass(frozen=True)
-class SensorErrors:
-    """What the sphere shows of a profiler or a camera, as `SensorSettings` takes it."""
-
-    noise: float
-    smooth_error: float
-    max_slant: float
-
-
-@dataclass(frozen=True)
 class Calibration:
     """Attributes:
     residual: RMS distance of the hits from the sphere, in millimetres, less gross outliers.
@@ -62,6 +54,7 @@ class Calibration:
     position_error: Standard error of the sensor's place, and `angle_error` of the beam's
         direction in degrees, apart from the zero of the turn.
         delay: Seconds to add to a profiler's latency.
+        sensor: How a profiler or a camera errs, if it gave hits enough to tell.
     """
 
     geometry: Geometry
@@ -72,7 +65,7 @@ class Calibration:
     position_error: float
     angle_error: float
     delay: float = 0.0
-    sensor: SensorErrors | None = None
+    sensor: SensorModel | None = None
 
 
 def calibrate(
@@ -185,7 +178,7 @@ class _Problem:
         kept = gaps[gaps <= 8 * np.median(gaps)]
         return float(np.sqrt(np.mean(kept**2))), len(kept)
 
-    def sensor_errors(self, values: Floats) -> SensorErrors:
+    def sensor_errors(self, values: Floats) -> SensorModel:
         """Noise shows between neighbouring hits of a view. The rest of their error is smooth."""
         points, rays = self.points(values, self.on_sphere), self.rays(values, self.on_sphere)[1]
         cosines = -np.vecdot(unit(points - np.append(values[_CENTER], self.height)), rays)
@@ -195,12 +188,17 @@ class _Problem:
         places = points[facing] + errors[:, None] * rays[facing]
         apart = 10 * self.radius * self.views[self.on_sphere][facing]
         places = np.column_stack([places, apart])
-        neighbours = KDTree(places).query(places, k=2)[1][:, 1]
+        neighbours = np.asarray(KDTree(places).query(places, k=2)[1])[:, 1]
         noise = _MAD * float(np.median(np.abs(errors - errors[neighbours]))) / np.sqrt(2)
         whole = _MAD * float(np.median(np.abs(errors)))
+        if self.is_camera and len(self.on_table):
+            # The fit takes up much of an error that is as wide as the sphere, but not on the table.
+            slopes = self.rays(values, self.on_table)[1][:, 2].clip(max=-_SQUARE_ON)
+            on_table = self._table_heights(values, self.on_table) / slopes
+            whole = max(whole, _MAD * float(np.median(np.abs(on_table))))
         slant = np.quantile(np.arccos(cosines[np.abs(gaps) < 4 * whole].clip(0, 1)), _SURE_SHARE)
         smooth = np.sqrt(max(whole**2 - noise**2, (noise / 5) ** 2))
-        return SensorErrors(max(float(noise), 1e-3), float(smooth), float(np.degrees(slant)))
+        return SensorModel(max(float(noise), 1e-3), float(smooth), float(np.degrees(slant)))
 
     def start(self, gains: Floats, roll: float = 0.0) -> Floats:
         values = np.zeros(len(_PRIOR))

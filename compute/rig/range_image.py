@@ -109,7 +109,10 @@ def placed_scan(scan: Scan, pose: Pose, envelope: Envelope, noise: float) -> Sca
     part = _scan_of(origin, ends, hit & (kinds == 0), is_clear | hit & (kinds == 1), is_wanted)
     # A part that was cut out beforehand has no clear rays, and its edge stands for its outline.
     return replace(
-        part, noise=scan.noise, clear=part.clear if (is_clear & is_wanted).any() else None
+        part,
+        noise=scan.noise,
+        sensor=scan.sensor,
+        clear=part.clear if (is_clear & is_wanted).any() else None,
     )
 
 

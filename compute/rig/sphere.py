@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefscan.compute.arrays import Flags, Floats
+from beliefscan.compute.arrays import Flags, Floats, Ints
 from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.isolation.table import find_table
 from beliefscan.compute.rig.axes import TURN, StagePosition
 from beliefscan.compute.rig.model import RigModel
+from beliefscan.compute.rig.workspace import Envelope
 from beliefscan.compute.scans.scan import Scan
 
 _FEWEST_HITS = 10
@@ -37,6 +38,14 @@ class Sighting:
     velocity: StagePosition = AT_REST
 
 
+def near_table(envelope: Envelope, points: Floats, *, is_whole: bool) -> Flags:
+    """Which of (N, 3) points may be over the table, by a geometry that is only roughly right."""
+    is_near = envelope.distance(points) < envelope.reach / 2
+    if is_whole:  # a wall close behind would outnumber the table
+        is_near &= np.hypot(points[:, 0], points[:, 1]) < envelope.radius + envelope.reach / 5
+    return is_near
+
+
 def sight_sphere(
     model: RigModel,
     stops: Floats,
@@ -56,12 +65,13 @@ def sight_sphere(
     origins, directions = model.geometry.rays_along(stops, beams)
     echoed = np.isfinite(ranges)
     points = origins + np.where(echoed, ranges, 0)[:, None] * directions
-    near = echoed & (model.envelope.distance(points) < model.envelope.reach / 2)
+    near = echoed & near_table(model.envelope, points, is_whole=beams is not None)
     table = find_table(Scan(points[near])) if near.sum() >= _FEWEST_FOR_A_TABLE else None
     on_table = near & (np.abs(table.clearance(points)) < 1.5 if table else False)
     rest = near & ~on_table
     if table and beams is not None:
-        rest &= table.clearance(points) > 0  # a whole view also shows the table's edge
+        # A whole view also shows the table's edge, and what stands behind it.
+        rest &= (table.clearance(points) > 0) & table.covers(points)
     if rest.sum() < _FEWEST_HITS:
         return None
     seeds = points[rest][:: rest.sum() // 200 + 1]
@@ -74,13 +84,18 @@ def sight_sphere(
         return None
     if beams is None:
         return Sighting(stops, ranges, on_sphere, on_table)
-    if on_table.any():
-        # Its rim may be rounded.
-        spread = np.linalg.norm(points - points[on_table].mean(axis=0), axis=1)
-        on_table &= spread < np.quantile(spread[on_table], 0.7)
-    hits, floor = np.flatnonzero(on_sphere), np.flatnonzero(on_table)
-    few = np.concatenate([sample(hits, _MOST_HITS), sample(floor, _MOST_ON_TABLE)])
+    hits, floor = np.flatnonzero(on_sphere), middle_of_table(points, on_table)
+    few = np.concatenate([sample(hits, _MOST_HITS), floor])
     return Sighting(stops[few], ranges[few], on_sphere[few], on_table[few], beams[few], velocity)
+
+
+def middle_of_table(points: Floats, on_table: Flags) -> Ints:
+    """The indices of some of the table's points, clear of a rim that may be rounded."""
+    chosen = np.flatnonzero(on_table)
+    if not len(chosen):
+        return chosen
+    spread = np.linalg.norm(points[chosen] - points[chosen].mean(axis=0), axis=1)
+    return sample(chosen[spread <= np.quantile(spread, 0.7)], _MOST_ON_TABLE)
 
 
 def sight_in_cloud(model: RigModel, stop: Floats, cloud: Floats, radius: float) -> Sighting | None:

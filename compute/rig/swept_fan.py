@@ -32,7 +32,7 @@ def sweep_span(model: RigModel, stop: Floats, name: AxisName) -> tuple[float, fl
     angles = np.radians(np.arange(0, 360, 5))
     rim = model.envelope.radius * np.column_stack([np.cos(angles), np.sin(angles)])
     rims = np.vstack([np.insert(rim, 2, z, axis=1) for z in (0, model.envelope.height)])
-    ((positions, _),) = _crossings(model, stop, name, rims)
+    ((positions, _),) = crossings(model, stop, name, rims)
     return float(positions.min()), float(positions.max())
 
 
@@ -175,7 +175,7 @@ class SweptFan:
 
     def _is_before(self, points: Floats, ranges: Floats) -> Flags:
         is_before, first = np.zeros(len(points), bool), self.positions[0]
-        for positions, local in _crossings(self.model, self.stop, self.axis, points):
+        for positions, local in crossings(self.model, self.stop, self.axis, points):
             if self.axis == "turn":
                 positions = first + (positions - first) % 360
             rows = np.searchsorted(self.positions, positions) - 1
@@ -186,7 +186,7 @@ class SweptFan:
         return is_before
 
 
-def _crossings(
+def crossings(
     model: RigModel, stop: Floats, name: AxisName, points: Floats
 ) -> Iterator[tuple[Floats, Floats]]:
     """Each time that the fan's plane passes through (N, 3) points of the table frame: where the

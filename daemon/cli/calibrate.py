@@ -1,7 +1,10 @@
 """`beliefscan calibrate`."""
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 import click
@@ -11,9 +14,9 @@ import tomlkit
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
-from beliefscan.compute.rig import Geometry
+from beliefscan.compute.rig import Geometry, facing
 from beliefscan.compute.rig.calibration import Calibration, calibrate, misfit
-from beliefscan.compute.rig.sphere import Sighting
+from beliefscan.compute.simulation import Solid
 from beliefscan.daemon.cli import printable
 from beliefscan.daemon.cli.hardware import (
     config_option,
@@ -25,10 +28,16 @@ from beliefscan.daemon.cli.hardware import (
 from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import note, print_json, progress_bar, say
 from beliefscan.daemon.cli.robot import calibrate_robot
+from beliefscan.daemon.operations.calibration import Cloud, Survey, survey_of_part, survey_of_sphere
+from beliefscan.daemon.storage.folder import LIBRARY_FILE
+from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.drivers.faults import DeviceError
+from beliefscan.drivers.files import ReadOptions, read_file
 from beliefscan.drivers.rig import Rig
-from beliefscan.drivers.rig.sphere_views import survey_sphere
-from beliefscan.drivers.settings import RigSettings
+from beliefscan.drivers.rig.scanning import Progress
+from beliefscan.drivers.rig.sphere_views import level_tilt, survey_sphere, take_clouds
+from beliefscan.drivers.roles import Camera, ProfileSensor
+from beliefscan.drivers.settings import MAX_LATENCY, RigSettings
 
 LENGTH = click.FloatRange(0, 1000, min_open=True)
 _NOTABLE_LAG = 0.05  # mm
@@ -40,6 +49,15 @@ _OFF_AXIS = 15.0  # mm
 @config_option
 @click.option("--diameter", type=LENGTH, help="Of the sphere, in millimetres.")
 @click.option("--top", type=LENGTH, help="Its top's height over the table.  [default: diameter]")
+@click.option("--part", metavar="NAME", help="With a camera: look at this taught part instead.")
+@click.option(
+    "--view",
+    "views",
+    type=(click.FloatRange(-3600, 3600), click.Path(path_type=Path)),
+    multiple=True,
+    metavar="TURN FILE",
+    help="With no sensor of the rig's own: your camera's scan at that turn. Give four or more.",
+)
 @click.option("--check", is_flag=True, help="Only test the present calibration; change nothing.")
 @click.option("--tolerance", type=LENGTH, default=0.1, show_default=True, help="Beyond the noise.")
 @click.option(
@@ -58,6 +76,8 @@ def calibrate_command(
     state: Path,
     diameter: float | None,
     top: float | None,
+    part: str | None,
+    views: Sequence[tuple[float, Path]],
     check: bool,
     tolerance: float,
     rehearse: bool,
@@ -66,27 +86,59 @@ def calibrate_command(
     """Find the rig's geometry from a matt sphere, and save it in the config.
 
     Stop the daemon, and fix the sphere on the table at least 15 mm from its axis. The stages home
-    and then move for many minutes: keep clear of the rig.
+    and then move for up to many minutes: keep clear of the rig.
     """
-    if points and not (diameter or top or rehearse):
+    if points and not (diameter or top or part or views or rehearse):
         calibrate_robot(path, points, state, check=check, tolerance=tolerance, as_json=as_json)
         return
-    if points or diameter is None:
-        raise click.UsageError("Give the sphere's --diameter, or else --robot FILE.")
+    if points or bool(diameter) == bool(part) or (part and top):
+        raise click.UsageError("Give the sphere's --diameter, or --part NAME, or --robot FILE.")
     if (hardware := load_hardware(path)) is None:
         raise InputError(f"{path} describes no rig. `beliefscan init {path}` adds one.")
-    # The emulated sphere has no stand.
-    radius, top = diameter / 2, diameter if rehearse else top or diameter
-    if not radius < top <= hardware.envelope.height:
-        raise InputError("The sphere must stand inside the envelope: check --diameter and --top.")
-    sphere = Superellipsoid(np.full(3, radius), np.ones(2))
-    with open_rig(hardware, rehearse=rehearse, part=sphere, off_axis=_OFF_AXIS) as rig:
-        sightings = _survey(rig, radius, quick=check)
-        allowed, latency = rig.noise + tolerance, rig.latency.seconds
+    solid: Solid
+    of_clouds: Callable[[Sequence[Cloud]], Survey]
+    if diameter:
+        # The emulated sphere has no stand.
+        radius, top = diameter / 2, diameter if rehearse else top or diameter
+        if not radius < top <= hardware.envelope.height:
+            raise InputError(
+                "The sphere must stand inside the envelope: check --diameter and --top."
+            )
+        solid = Superellipsoid(np.full(3, radius), np.ones(2))
+        of_clouds = partial(survey_of_sphere, hardware.model(), radius=radius, top=top)
+    else:
+        library = LibraryFile(state / LIBRARY_FILE)
+        known = library.load()[library.entry(part or "").name]
+        solid, of_clouds = known.mesh(), partial(survey_of_part, hardware.model(), known=known)
+
+    with open_rig(hardware, rehearse=rehearse, part=solid, off_axis=_OFF_AXIS) as rig:
+        is_camera = isinstance(rig.sensor, Camera) or not rig.has_sensor
+        if views and rig.has_sensor:
+            raise InputError("This rig takes its own views. Leave --view out.")
+        if not (views or rig.has_sensor):
+            raise InputError("This rig has no sensor. Give your camera's scans: --view TURN FILE.")
+        if part and not is_camera:
+            raise InputError("Only a camera is calibrated on a part. Give a sphere's --diameter.")
+        if views:
+            survey = of_clouds([_read_cloud(rig, turn, file) for turn, file in views])
+        elif is_camera:
+            with _homed(rig) as progress:
+                clouds = take_clouds(rig, quick=check, progress=progress)
+            survey = of_clouds(clouds)
+        else:
+            assert top is not None
+            with _homed(rig) as progress:
+                survey = Survey(
+                    survey_sphere(rig, radius, quick=check, progress=progress), radius, top
+                )
+        # Until a camera has been calibrated, its smooth error is not known.
+        is_unknown = is_camera and hardware.sensor.smooth_error is None
+        allowed = rig.error * (2 if is_unknown else 1) + tolerance
         if rehearse:
-            note(f"The real rig would take about {rig.clock.now() / 60:.0f} minutes.")
+            note(f"The real rig would take about {max(rig.clock.now() / 60, 1):.0f} min.")
+    seen = survey.sightings, survey.radius, survey.top
     if check:
-        residual = misfit(hardware.geometry, sightings, radius, top)
+        residual = misfit(hardware.geometry, *seen)
         if as_json:
             print_json({"residual": residual, "allowed": allowed, "good": residual <= allowed})
         else:
@@ -94,29 +146,32 @@ def calibrate_command(
         if not residual <= allowed:
             raise click.ClickException("The rig has changed. Check its stages, and calibrate it.")
         return
-    found = calibrate(hardware.geometry, hardware.home, sightings, radius, top)
-    _report(found, latency, as_json)
+    found = calibrate(hardware.geometry, hardware.home, *seen)
+    found = replace(found, sensor=survey.sensor or found.sensor)
+    tables: dict[str, object] = {"geometry": _rounded(found.geometry)}
+    if is_camera and found.sensor:
+        tables["sensor"] = {key: round(value, 3) for key, value in asdict(found.sensor).items()}
+    elif isinstance(rig.sensor, ProfileSensor) and not hardware.sensor.encoder:
+        tables["sensor"] = {"latency": round(hardware.sensor.latency + found.delay, 5)}
+    _report(found, tables, 0.0 if rig.takes_whole_views else rig.latency.seconds, as_json)
     if problems := list(_problems(found, hardware, allowed)):
         raise click.ClickException("\n".join(["Nothing was saved.", *problems]))
     if rehearse:
         note("This was a rehearsal, so nothing was saved.")
         return
-    backup = save_geometry(path, found.geometry)
+    backup = update_config(path, ("hardware",), tables)
     note(f"Saved in {path}; the old file is {backup.name}. Start the daemon again to use it.")
 
 
-def save_geometry(path: Path, geometry: Geometry) -> Path:
-    return update_config(path, ("hardware", "geometry"), _rounded(geometry))
-
-
-def _survey(rig: Rig, radius: float, *, quick: bool) -> list[Sighting]:
+@contextmanager
+def _homed(rig: Rig) -> Iterator[Progress]:
     # Leaving by an exception makes the rig safe, which dying of a signal would not.
     endings = (signal.SIGTERM, signal.SIGHUP)
     handlers = {number: signal.signal(number, signal.default_int_handler) for number in endings}
     try:
-        with progress_bar("Scanning the sphere") as progress:
+        with progress_bar("Scanning") as progress:
             rig.home()
-            return survey_sphere(rig, radius, quick=quick, progress=progress)
+            yield progress
     except DeviceError as error:
         raise click.ClickException(printable(str(error))) from None
     finally:
@@ -124,11 +179,16 @@ def _survey(rig: Rig, radius: float, *, quick: bool) -> list[Sighting]:
             signal.signal(number, handler)
 
 
-def _report(found: Calibration, latency: float, as_json: bool) -> None:
+def _read_cloud(rig: Rig, turn: float, file: Path) -> Cloud:
+    points = read_file(file, ReadOptions(scene=True, sensor=(0, 0, 0))).scan().points
+    return facing(rig.model, turn, level_tilt(rig.model))[0], points[points.any(axis=1)]
+
+
+def _report(found: Calibration, tables: dict[str, object], latency: float, as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
-    say(tomlkit.dumps({"hardware": {"geometry": _rounded(found.geometry)}}))
+    say(tomlkit.dumps({"hardware": tables}))
     say(f"Residual {found.residual:.3f} mm over {found.hits} hits.")
     say(
         f"Standard errors: {found.position_error:.3f} mm for the sensor's place, "
@@ -152,15 +212,25 @@ def _problems(found: Calibration, hardware: RigSettings, allowed: float) -> Iter
             f"The residual is over {allowed:.3f} mm. Check the sphere's diameter, that it is matt "
             "and fixed, and that nothing else is on the table."
         )
+        if found.geometry.right:
+            yield "Check also that `right` in [hardware.geometry] does not point the other way."
         return
     for name, gain in found.gains.items():
         fault = "runs backwards" if gain < 0 else f"moves {gain:.4f} times as far as it is told"
         scale = hardware.axes[name].scale / (round(gain) if abs(gain + 1) < 0.002 else gain)
         yield f"{name} {fault}. Set axes.{name}.scale = {scale:.6g}, check its limits, and repeat."
     if found.gains.get("turn", 1) < 0:
-        yield "A reversed x looks just the same: `jog --x 5` must move the sensor to its right."
+        if "x" in hardware.axes:
+            yield "A reversed x looks just the same: `jog --x 5` must move the sensor to its right."
+        elif found.geometry.right:
+            yield (
+                "A profiler's `right` that points the other way looks just the same. If "
+                "`jog --turn 10` turns the table anticlockwise, seen from above, negate `right`."
+            )
+    if abs(hardware.sensor.latency + found.delay) > MAX_LATENCY:
+        yield f"Profiles arrive over {MAX_LATENCY} s late. Check the network, or wire an encoder."
 
 
 def _rounded(geometry: Geometry) -> dict[str, list[float]]:
     vectors = msgspec.structs.asdict(geometry).items()
-    return {key: [round(value, 6) for value in vector] for key, vector in vectors if vector}
+    return {key: [round(value, 6) + 0.0 for value in vector] for key, vector in vectors if vector}

@@ -37,13 +37,17 @@ def load_hardware(path: Path) -> RigSettings | None:
 
 
 def update_config(path: Path, table: Sequence[str], values: Mapping[str, object]) -> Path:
-    """Change only these keys of a table, all at once. Returns the path of the old file's copy."""
+    """Change only these keys of a table or its tables, at once. Returns the old file's copy."""
     path = path.resolve()
     document = tomlkit.parse(path.read_bytes().decode("utf-8-sig"))
     inner: Any = document
     for key in table:
         inner = inner.setdefault(key, tomlkit.table())
-    inner.update(values)
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            inner.setdefault(key, tomlkit.table()).update(value)
+        else:
+            inner[key] = value
     backup, draft = (path.with_name(f"{path.name}.{suffix}") for suffix in ("bak", "new"))
     shutil.copy2(path, backup)
     shutil.copy2(path, draft)

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from importlib.resources import files
+from itertools import product
 from pathlib import Path
 
 import click
@@ -15,8 +16,10 @@ from beliefscan.daemon.cli.output import say
 from beliefscan.daemon.config import load_config
 from beliefscan.drivers.links.serial_link import serial_ports
 from beliefscan.drivers.registry import SENSORS, STAGES, installed_drivers
+from beliefscan.drivers.settings import NO_SENSOR
 
 _NO_PORT = "/dev/serial/by-id/"
+_WHOLE_VIEWS = {"gocator": "turn,y", "realsense": "turn", NO_SENSOR: "turn"}  # their usual axes
 _GRBL_CHANNELS: dict[AxisName, str] = {"x": "X", "y": "Y", "turn": "Z", "tilt": "A"}
 _DEVICES = """
 # docs/first-rig.md goes through the tables below. Correct each line that is marked SET;
@@ -24,8 +27,7 @@ _DEVICES = """
 
 [hardware.sensor]
 driver = {sensor}
-port = {sensor_port}
-
+{sensor_lines}
 [hardware.controllers.main]
 driver = {stages}
 port = {stage_port}
@@ -41,11 +43,23 @@ home = {home}  # {home_mark}the position once homed
 speed = 8.0  # a second
 acceleration = 10.0
 """
+_GOCATOR = """
+[hardware.sensor.options]  # millimetres, from the data sheet
+clearance = 190.0  # SET: the clearance distance
+range = 210.0  # SET: the measurement range
+width = 194.0  # SET: the field of view at its widest
+"""
+_SPOT = """\
+sensor = [0.0, -150.0, 0.0]  # SET: the sensor's face at x = y = 0; `calibrate` refines it
+beam = [0.0, 1.0, 0.0]"""
+_RAISED = """\
+sensor = [0.0, -240.0, {height}]  # SET: the laser's window, or the lens; `calibrate` refines it
+beam = [0.0, 240.0, -170.0]  # SET: from there toward the part
+right = {right}  # SET: along the laser's line, or the picture's rows"""
 _SPACE = """
 # From the centre of the table top: x to the sensor's right, y away from the sensor, z up.
 [hardware.geometry]
-sensor = [0.0, -150.0, 0.0]  # SET: the sensor's face at x = y = 0; `calibrate` refines it
-beam = [0.0, 1.0, 0.0]
+{mounting}
 tilt_pivot = [0.0, 0.0, 0.0]
 
 [hardware.envelope]  # a cylinder on the table that holds any part
@@ -56,15 +70,26 @@ height = 70.0  # SET
 
 @click.command("init")
 @click.argument("path", type=click.Path(dir_okay=False, path_type=Path), default=LOCAL_CONFIG)
-@click.option("--sensor", type=click.Choice(list(installed_drivers(SENSORS))), default="optoncdt")
+@click.option(
+    "--sensor",
+    type=click.Choice([name for name in installed_drivers(SENSORS) if name != "camera"]),
+    default="optoncdt",
+    help="With `none`, your own program submits a camera's scans.",
+)
 @click.option("--stages", type=click.Choice(list(installed_drivers(STAGES))), default="grbl")
-@click.option("--axes", default="turn,x,y", show_default=True, help="Any of turn, tilt, x and y.")
-@click.option("--sensor-port", metavar="PORT")
+@click.option("--axes", help="Any of turn, tilt, x and y.  [default: those that the sensor needs]")
+@click.option("--sensor-port", metavar="PORT", help="A serial port, an address or a serial number.")
 @click.option("--stage-port", metavar="PORT")
 def init_command(
-    path: Path, sensor: str, stages: str, axes: str, sensor_port: str | None, stage_port: str | None
+    path: Path,
+    sensor: str,
+    stages: str,
+    axes: str | None,
+    sensor_port: str | None,
+    stage_port: str | None,
 ) -> None:
     """Write a starting config, or add a rig to a config that has none."""
+    axes = _WHOLE_VIEWS.get(sensor, "turn,x,y") if axes is None else axes
     names = set(axes.lower().replace(",", " ").split())
     if not names or names - set(AXES):
         raise InputError(f"--axes takes any of {', '.join(AXES)}, not {axes!r}.")
@@ -75,10 +100,11 @@ def init_command(
     text += _DEVICES.format(
         sensor=_quoted(sensor),
         stages=_quoted(stages),
-        sensor_port=_port(sensor_port, "SENSOR"),
+        sensor_lines=_sensor_lines(sensor, sensor_port),
         stage_port=_port(stage_port, "CONTROLLER"),
     )
-    text += _axis_tables([name for name in AXES if name in names], stages) + _SPACE
+    text += _axis_tables([name for name in AXES if name in names], stages)
+    text += _SPACE.format(mounting=_mounting(sensor, names))
     with path.open("a", encoding="utf-8") as file:
         file.write(text)
     say(f"Wrote {path}. Fill in the lines marked SET, then: beliefscan doctor --config {path}")
@@ -89,10 +115,12 @@ def init_command(
 
 def unedited_lines(config: str) -> list[str]:
     """The lines of a config that are marked SET and still hold an example, as `table.key`."""
-    ports = _port(None, "SENSOR"), _port(None, "CONTROLLER")
-    example = _DEVICES.format(sensor="", stages="", sensor_port=ports[0], stage_port=ports[1])
     # Whatever is not Grbl gets the same examples as Zaber.
-    example += _axis_tables(AXES, "grbl" if '"grbl"' in config else "zaber") + _SPACE
+    example = _axis_tables(AXES, "grbl" if '"grbl"' in config else "zaber")
+    for sensor, axes in product(("optoncdt", "gocator"), ({"y"}, {"turn"})):
+        lines, port = _sensor_lines(sensor, None), _port(None, "CONTROLLER")
+        example += _DEVICES.format(sensor="", stages="", sensor_lines=lines, stage_port=port)
+        example += _SPACE.format(mounting=_mounting(sensor, axes))
     examples = set(_marked_lines(example))
     return [key for key, value in _marked_lines(config) if (key, value) in examples]
 
@@ -112,6 +140,23 @@ def _quoted(text: str) -> str:
 
 def _port(given: str | None, role: str) -> str:
     return _quoted(given) if given else f'"{_NO_PORT}{role}"  # SET'
+
+
+def _sensor_lines(sensor: str, port: str | None) -> str:
+    if sensor == "gocator":
+        address = _quoted(port) if port else '"ADDRESS"  # SET: its IP address'
+        return f"port = {address}\n{_GOCATOR}"
+    if sensor == "realsense":
+        return f"port = {_quoted(port or 'any')}  # or its serial number\n"
+    return "" if sensor == NO_SENSOR else f"port = {_port(port, 'SENSOR')}\n"
+
+
+def _mounting(sensor: str, axes: Collection[str]) -> str:
+    if sensor not in _WHOLE_VIEWS:
+        return _SPOT
+    is_upright = sensor == "gocator" and "y" not in axes
+    right = [0.0, 0.0, 1.0] if is_upright else [1.0, 0.0, 0.0]
+    return _RAISED.format(height=165.0 if "y" in axes else 205.0, right=right)
 
 
 def _axis_tables(names: Sequence[AxisName], driver: str) -> str:

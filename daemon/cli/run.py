@@ -20,6 +20,7 @@ from beliefscan.daemon.logs import set_up_logging
 from beliefscan.daemon.service.lifecycle import Service
 from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.drivers.emulators.rehearsal import rehearsal_rig
+from beliefscan.drivers.emulators.rig import NETWORKED, SENSORS
 from beliefscan.drivers.files import MILLIMETRES_PER
 from beliefscan.protocol.state_folders import STATE_VARIABLE, own_state
 
@@ -38,6 +39,11 @@ THREAD_SWITCH_INTERVAL = 0.001
     "--rehearse",
     is_flag=True,
     help="Emulate the config's own rig, and open no real port. --simulate says what is on it.",
+)
+@click.option(
+    "--sensor-driver",
+    type=click.Choice([*SENSORS, *NETWORKED]),
+    help="The simulated rig's sensor; `camera` is a rough 3D camera.  [default: optoncdt]",
 )
 @click.option("--units", type=click.Choice(list(MILLIMETRES_PER)), help="Of the simulated mesh.")
 @click.option(
@@ -58,6 +64,7 @@ def run_command(
     config_path: Path | None,
     simulate: str | None,
     rehearse: bool,
+    sensor_driver: str | None,
     units: str | None,
     speed: float,
     state: Path | None,
@@ -67,6 +74,8 @@ def run_command(
 
     With neither --simulate nor hardware in its config, it recognises what clients submit.
     """
+    if sensor_driver and (rehearse or simulate is None):
+        raise InputError("--sensor-driver goes with --simulate alone. A config names its own.")
     config = load_config(config_path) if config_path else Config()
     set_up_logging(replace(config.log, level="warning") if quiet else config.log)
     state = state or own_state(simulated=rehearse or simulate is not None)
@@ -76,7 +85,12 @@ def run_command(
             raise InputError("--rehearse needs a --config that describes a rig; `init` writes one.")
         emulation = rehearsal_rig(config.hardware, _solid(simulate or "lemon", units), speed)
     elif simulate is not None:
-        emulation = EmulatedRig(_solid(simulate, units), fits=DEMO_OBJECTS.values(), speed=speed)
+        emulation = EmulatedRig(
+            _solid(simulate, units),
+            fits=DEMO_OBJECTS.values(),
+            speed=speed,
+            sensor=sensor_driver or "optoncdt",
+        )
     os.umask(0o007)
     raise_descriptor_limit()
     sys.setswitchinterval(THREAD_SWITCH_INTERVAL)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from beliefscan.compute.rig.readings import on_part, scan_of_part
 from beliefscan.compute.rig.references import References
 from beliefscan.compute.rig.swept_fan import SweptFan
 from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.scans.sensor_model import USUAL_MAX_SLANT, SensorModel
 from beliefscan.drivers.faults import DeviceError, StoppedError
 from beliefscan.drivers.links.clock import Clock, SystemClock
 from beliefscan.drivers.registry import make_sensor
@@ -92,6 +94,10 @@ class Rig:
         """Whether one stage position stands for a whole side, as with a profiler or a camera."""
         return isinstance(self.sensor, ViewSensor)
 
+    def check_has_sensor(self) -> None:
+        if not self.has_sensor:
+            raise NoSensorError
+
     def connect(self) -> None:
         """Open whichever devices are not open, the sensor first. Nothing moves."""
         closed = [device for device in reversed(self.devices) if not device.link.is_open]
@@ -153,9 +159,10 @@ class Rig:
         rays = self.model.geometry.rays(visited, self.sensor.fan)
         hits = on_part(*rays, ranges.ravel(), self.model.envelope, self.noise)
         self._note_references(visited, np.where(hits.reshape(ranges.shape), ranges, np.nan))
-        return scan_of_part(
+        scan = scan_of_part(
             *rays, ranges.ravel(), self.model.envelope, far=self.sensor.far, noise=self.noise
         )
+        return self._with_sensor_model(scan)
 
     def measure_ranges(
         self, stops: Floats, progress: Progress | None = None, *, may_sweep: bool = True
@@ -183,7 +190,8 @@ class Rig:
     def place(self, scan: Scan) -> Scan:
         """The part in the table frame, from an outside camera's scene at the present position."""
         pose = self.model.geometry.sensor_pose(np.array(self._motion.known_position()))
-        return placed_scan(scan, pose, self.model.envelope, max(self.error, scan.noise or 0))
+        part = placed_scan(scan, pose, self.model.envelope, max(self.error, scan.noise or 0))
+        return self._with_sensor_model(part)
 
     def live_ranges(self, seconds: float, interval: float = 0.1) -> Iterator[Floats]:
         """(B,) ranges where the stages stand, homed or not, with the laser on for a set time."""
@@ -269,8 +277,7 @@ class Rig:
             raise
 
     def _checked(self, stops: Floats) -> Floats:
-        if not self.has_sensor:
-            raise NoSensorError
+        self.check_has_sensor()
         stops = np.array(stops, dtype=float)
         if stops.ndim != 2 or stops.shape[1] != 4 or not len(stops) or not np.isfinite(stops).all():
             raise InputError("give one or more finite stage positions: turn, tilt, x, y")
@@ -278,6 +285,13 @@ class Rig:
             self.model.route(self._motion.known_position(), StagePosition(*stop))
             raise UnsafeMoveError(f"{self.model.describe(StagePosition(*stop))} is out of reach")
         return stops
+
+    def _with_sensor_model(self, scan: Scan) -> Scan:
+        stated = self.settings.sensor
+        if scan.sensor or stated.smooth_error is None:
+            return scan
+        slant = stated.max_slant or USUAL_MAX_SLANT
+        return replace(scan, sensor=SensorModel(self.noise, stated.smooth_error, slant))
 
     def _measure_view(self, stops: Floats, progress: Progress) -> Scan:
         if len(stops) > 1:
@@ -288,7 +302,7 @@ class Rig:
         if image.hit.any():
             self.references = self.references or [References(stops, image.ranges.reshape(1, -1))]
             self._latest_view = View(stops[0], image)
-        return image.scan()
+        return self._with_sensor_model(image.scan())
 
     def _image(self, stop: Floats) -> RangeImage:
         if not isinstance(camera := self.sensor, Camera):

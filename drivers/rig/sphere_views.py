@@ -6,7 +6,7 @@ from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.rig import RigModel, StagePosition, facing, raster
 from beliefscan.compute.rig.axes import TILT, TURN, X
-from beliefscan.compute.rig.sphere import Sighting, sight_in_cloud, sight_sphere
+from beliefscan.compute.rig.sphere import Sighting, sight_sphere
 from beliefscan.drivers.rig.rig import Rig
 from beliefscan.drivers.rig.scanning import Progress
 from beliefscan.drivers.rig.sweep import can_sweep
@@ -28,21 +28,27 @@ _SIDESTEP = 8.0  # mm, by which a whole view is taken off centre, to show the li
 def survey_sphere(
     rig: Rig, radius: float, *, quick: bool = False, progress: Progress | None = None
 ) -> list[Sighting]:
-    """Scan the envelope from several sides with a homed rig. Views with no sphere are left out."""
+    """Scan from several sides with a point sensor or a profiler, less views with no sphere."""
     report = progress or (lambda done, total: None)
-    if not rig.takes_whole_views:
+    if not isinstance(rig.sensor, ProfileSensor):
         return _survey_by_rasters(rig, radius, quick, report)
     stops, sightings = survey_stops(rig.model, quick=quick), []
-    for done, stop in enumerate(stops):
-        report(done, len(stops))
-        if isinstance(rig.sensor, ProfileSensor):
-            swept = rig.sweep_profiles(stop)
-            places, beams, ranges = swept.readings()
-            velocity = StagePosition(**{swept.axis: swept.velocity})
-            sightings.append(sight_sphere(rig.model, places, ranges, radius, beams, velocity))
-        else:
-            sightings.append(sight_in_cloud(rig.model, stop, rig.cloud(stop), radius))
+    for stop in stops:
+        swept = rig.sweep_profiles(stop)
+        places, beams, ranges = swept.readings()
+        velocity = StagePosition(**{swept.axis: swept.velocity})
+        sightings.append(sight_sphere(rig.model, places, ranges, radius, beams, velocity))
+        report(len(sightings), len(stops))
     return list(filter(None, sightings))
+
+
+def take_clouds(rig: Rig, *, quick: bool, progress: Progress) -> list[tuple[Floats, Floats]]:
+    """A camera's (N, 3) points from all round, each with its (4,) position."""
+    stops, clouds = survey_stops(rig.model, quick=quick), []
+    for stop in stops:
+        clouds.append((stop, rig.cloud(stop)))
+        progress(len(clouds), len(stops))
+    return clouds
 
 
 def survey_stops(model: RigModel, *, quick: bool = False) -> Floats:
@@ -56,11 +62,15 @@ def survey_stops(model: RigModel, *, quick: bool = False) -> Floats:
     return np.where(model.reachable(aside)[:, None], aside, stops)
 
 
+def level_tilt(model: RigModel) -> float:
+    return float(np.clip(0, *model.limits[:, TILT]))
+
+
 def _sides(model: RigModel, quick: bool) -> Floats:
     """(V, 2) turns and tilts."""
     low, high = model.limits
     first_turn = max(low[TURN], min(0, high[TURN] - 360))
-    level = np.clip(0, low[TILT], high[TILT])
+    level = level_tilt(model)
     steepest = max(np.clip([_MOST_TILT, -_MOST_TILT], low[TILT], high[TILT]), key=abs)
     spans = min(high[TURN] - first_turn, 360), steepest - level
     return np.asarray((first_turn, level) + np.array(_QUICK if quick else _FULL) * spans)

@@ -2,20 +2,35 @@
 
 import json
 import re
+import shutil
 
 import msgspec
+import numpy as np
 import pytest
 import structlog
 import tomlkit
 from click.testing import CliRunner
 from msgspec.structs import replace
 
-from beliefscan.compute.rig import KeepOut
+from beliefscan.compute.geometry.pose import rotation_about
+from beliefscan.compute.recognition import learn_object
+from beliefscan.compute.rig import KeepOut, StagePosition
 from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.daemon.cli import main
-from beliefscan.daemon.config import load_config
+from beliefscan.daemon.config import Config, load_config
+from beliefscan.daemon.service.lifecycle import Service
+from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.drivers.links import rivals
+from beliefscan.drivers.rig import Rig
+from beliefscan.protocol import Client, commands
+from benchmarks.blocks import milled
+from benchmarks.daemons import scratch_state
+from benchmarks.rig import remounted, worst_view_error
+from tests.daemon.harness import PATIENCE
 from tests.loopback.helpers import CONTROLLERS, with_axis, with_sensor
+
+STOCK = (0, 44), (0, 34), (0, 40)
+PLAIN, STEPPED = milled(STOCK, []), milled(STOCK, [((0, 20), (0, 14), (24, 40))])
 
 
 @pytest.fixture(autouse=True)
@@ -35,8 +50,8 @@ def config(tmp_path):
 def wire_up(start, config, monkeypatch):
     """Starts an emulated rig, writes its config, and has commands keep to its fast clock."""
 
-    def wire_up(believed=lambda settings: settings, **options):
-        emulated, _ = start(DEMO_OBJECTS["small_sphere"], home=False, **options)
+    def wire_up(believed=lambda settings: settings, solid=DEMO_OBJECTS["small_sphere"], **options):
+        emulated, _ = start(solid, home=False, **options)
         emulated.nudge(15)
         monkeypatch.setattr("beliefscan.drivers.rig.rig.SystemClock", lambda: emulated.clock)
         tables = json.loads(
@@ -207,3 +222,87 @@ def test_the_units_last_step_turns_the_laser_off(wire_up, config):
     assert not emulated.laser_is_on
     emulated.sensor.unplug()
     assert "MAY BE ON" in run("service", "laser-off", "--config", str(config)).stderr
+
+
+def five_mm_and_two_degrees_off(settings):
+    return replace(settings, geometry=remounted(settings.geometry, np.random.default_rng(2)))
+
+
+def misplacement(emulated, config):
+    return worst_view_error(emulated.settings.model(), load_config(config).hardware.geometry)
+
+
+def test_calibrate_finds_a_profilers_mounting_and_delay(wire_up, config):
+    emulated = wire_up(five_mm_and_two_degrees_off, sensor="gocator")
+    emulated.sensor.lag = 0.012
+    assert misplacement(emulated, config) > 3
+    assert run("calibrate", "--diameter", "40").exit_code == 0
+    assert misplacement(emulated, config) < 0.1
+    assert load_config(config).hardware.sensor.latency == pytest.approx(0.012, abs=0.001)
+    assert not emulated.laser_is_on
+
+
+def test_calibrate_takes_an_outside_cameras_files(wire_up, config):
+    emulated, views = wire_up(five_mm_and_two_degrees_off, sensor="none", noise=None), []
+    assert "--view TURN FILE" in run("calibrate", "--diameter", "40").stderr
+    with Rig(emulated.settings, emulated.clock) as rig:
+        rig.home()
+        for turn in (0, 50, 110, 170, 230, 300):
+            rig.move(StagePosition(turn))
+            np.save(f"{turn}.npy", emulated.sensor.cloud() / 1000)
+            views += ["--view", str(turn), f"{turn}.npy"]
+    assert run("calibrate", "--diameter", "40", *views).exit_code == 0
+    assert misplacement(emulated, config) < 0.5
+
+
+def test_a_rough_camera_is_calibrated_then_taught_a_part_and_names_it(wire_up, config, tmp_path):
+    emulated = wire_up(five_mm_and_two_degrees_off, sensor="camera", noise=None)
+    assert misplacement(emulated, config) > 3
+    assert run("calibrate", "--diameter", "40").exit_code == 0
+    assert misplacement(emulated, config) < 0.5
+    found = load_config(config).hardware
+    assert (found.sensor.noise, found.sensor.smooth_error) == pytest.approx((0.3, 0.3), rel=0.3)
+    emulated.settings = found  # the daemon knows only what calibrating found
+    file = LibraryFile(tmp_path / "library.db", create=True)
+    file.add(learn_object("plain", PLAIN), PLAIN)
+    with scratch_state() as state:
+        shutil.copy(file.path, state)
+        with Service(Config(), state, emulated), Client(state, timeout=PATIENCE) as client:
+            client.wait_until_started()
+            emulated.place(STEPPED)
+            assert client.identify().reason == "unknown"
+            client.call(commands.Teach(name="stepped"))
+            emulated.place(STEPPED, rotation_about(np.eye(3)[2], 130))
+            emulated.nudge(-4, 6)
+            assert client.identify().object == "stepped"
+
+
+def test_calibrate_finds_a_camera_from_a_taught_part(wire_up, config, tmp_path):
+    small = milled(((0, 30), (0, 22), (0, 26)), [((0, 14), (0, 10), (14, 26))])
+    emulated = wire_up(five_mm_and_two_degrees_off, small, sensor="camera", noise=None)
+    (tmp_path / "state").mkdir()
+    file = LibraryFile(tmp_path / "state/library.db", create=True)
+    file.add(learn_object("small", small), small)
+    assert run("calibrate", "--part", "other").exit_code == 2
+    result = run("calibrate", "--part", "small")
+    assert result.exit_code == 0, result.output
+    assert misplacement(emulated, config) < 0.6
+    assert load_config(config).hardware.sensor.noise == pytest.approx(0.3, rel=0.3)
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        (["--sensor", "gocator"], "swept by y"),
+        (["--sensor", "gocator", "--axes", "turn"], "100% of it lies in the sensor's field"),
+        (["--sensor", "realsense"], "100% of it lies in the sensor's field"),
+        (["--sensor", "none"], "clients submit"),
+    ],
+)
+def test_a_profiler_or_a_camera_can_be_set_up_with_no_hardware(config, options, said):
+    run("init", *options)
+    assert "geometry.beam" in run("doctor", "--rehearse").stdout
+    config.write_text(config.read_text().replace("# SET", "#"))
+    result = run("doctor", "--rehearse")
+    assert result.exit_code == 0
+    assert said in result.stdout

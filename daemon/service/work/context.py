@@ -74,7 +74,9 @@ class WorkerContext:
         """The rig as planning sees it."""
         rig = self.devices.rig
         fan, sweeps = rig.sensor.fan is not None, can_sweep(rig.sensor)
-        return Instrument(rig.model, self.config.scan.pitch, rig.noise, fan, sweeps)
+        return Instrument(
+            rig.model, self.config.scan.pitch, rig.noise, fan, sweeps, rig.takes_whole_views
+        )
 
     @property
     def position(self) -> StagePosition:

@@ -52,6 +52,7 @@ class Handlers:
             case commands.Range():
                 return Done(id=id, ranges=self._range(command.seconds, lease))
             case commands.Identify():
+                context.devices.rig.check_has_sensor()
                 plan = PLANS[command.plan](context)
                 verdict = follow_plan(self._open(command, lease), plan, command.views)
                 self.run = None
@@ -133,7 +134,14 @@ class Handlers:
 
     def _add_view(self, command: commands.Scan | commands.Submit) -> Done:
         run, context = self._own_run(), self._context
-        if isinstance(command, commands.Submit):
+        has_outside_camera = context.hardware and not context.hardware.rig.has_sensor
+        if (
+            isinstance(command, commands.Submit)
+            and has_outside_camera
+            and not command.scan.to_table
+        ):
+            run.add_from_camera(scan_of(command.scan, origin=(0.0, 0.0, 0.0)))
+        elif isinstance(command, commands.Submit):
             scan = scan_of(command.scan)
             scan = isolate(scan, context.background) if command.scene else scan
             check_faces_sensor(scan)

@@ -106,7 +106,7 @@ class Run:
         with context.board.progress_of(task, self.lease.check) as report:
             scan = context.measure(rays, report)
         if not self.open_view:
-            self.sights = np.vstack([self.sights, context.instrument.sight_at(context.position)])
+            self._note_sight()
         position, rig_seconds = devices.position, rig.clock.now() - began
         moving = devices.begin(lambda: rig.move(then_to)) if then_to else None
         try:
@@ -114,6 +114,13 @@ class Run:
         finally:
             if moving:
                 devices.result(moving)
+
+    def add_from_camera(self, scene: Scan) -> None:
+        """Add an outside camera's scan, in its own frame, as of where the stages stand."""
+        scan, is_new = self.context.homed_rig().place(scene), not self.open_view
+        self.add(scan, self.context.devices.position)
+        if is_new:
+            self._note_sight()
 
     def add(self, scan: Scan, position: events.Position | None, rig_seconds: float = 0.0) -> None:
         """Begin a view with the scan, or extend the open one."""
@@ -202,6 +209,10 @@ class Run:
     def abandon(self, reason: events.Reason, detail: str) -> events.Verdict:
         """End with no conclusion."""
         return self._end(messages.no_verdict(self.number, self.evidence.views, reason, detail))
+
+    def _note_sight(self) -> None:
+        context = self.context
+        self.sights = np.vstack([self.sights, context.instrument.sight_at(context.position)])
 
     def _conclusion(self, undecided: events.Reason) -> events.Verdict:
         """The verdict, with poses for where the table stands now."""

@@ -10,7 +10,7 @@ from beliefscan.compute.geometry.pose import unit
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.scans.sensor_guess import with_guessed_sensor
 from beliefscan.daemon.operations.robot import pose_of
-from beliefscan.protocol.commands import Bulk, Points
+from beliefscan.protocol.commands import Bulk, Points, Triple
 from beliefscan.protocol.points import unpack_points
 
 # Recognition uses far fewer, and storing more would keep other threads from running for too long.
@@ -19,8 +19,8 @@ FARTHEST = 1e7  # millimetres
 SMALLEST_EXTENT = 0.5
 
 
-def scan_of(submitted: Points) -> Scan:
-    """Raises InputError for what cannot be a scan in millimetres."""
+def scan_of(submitted: Points, origin: Triple | None = None) -> Scan:
+    """`origin` is for a scan that states no rays. Raises InputError for what cannot be a scan."""
     points = _finite_points(submitted.points, "points")
     clear = None if submitted.clear is None else _finite_points(submitted.clear, "clear")
     invalid = None if submitted.invalid is None else _finite_points(submitted.invalid, "invalid")
@@ -28,7 +28,8 @@ def scan_of(submitted: Points) -> Scan:
         raise InputError("The scan has no finite point. For an empty table, send its `clear` rays.")
     if len(points) > 1 and (extent := np.ptp(points, axis=0).max()) < SMALLEST_EXTENT:
         raise InputError(f"The points span only {extent:.3g} mm. Are they in metres? Send mm.")
-    origin, direction = submitted.origin, submitted.direction
+    direction = submitted.direction
+    origin = submitted.origin or (None if direction else origin)
     if origin is not None and direction is not None:
         raise InputError("Give `origin` or `direction`, not both.")
     if direction is not None and np.linalg.norm(direction) < 1e-9:

@@ -1,0 +1,99 @@
+"""The shop's parts on the emulated rig with a line profiler, against a point sensor on its stages.
+
+The real daemon and drivers run. Each part rests in a stable pose, at any yaw, a little off centre.
+"""
+
+from collections import Counter
+
+import numpy as np
+from scipy.spatial import ConvexHull
+
+from beliefscan.compute.geometry.pose import Pose, frame_along
+from beliefscan.compute.recognition import learn_object
+from beliefscan.compute.simulation import Placed, as_mesh
+from beliefscan.daemon.config import Config
+from beliefscan.daemon.logs import LogSettings, set_up_logging
+from beliefscan.daemon.service.lifecycle import Service
+from beliefscan.daemon.storage.folder import LIBRARY_FILE
+from beliefscan.daemon.storage.library import LibraryFile
+from beliefscan.drivers.emulators import EmulatedRig
+from beliefscan.protocol import Client
+from benchmarks.cast_rig import random_turn
+from benchmarks.daemons import scratch_state
+from benchmarks.report import Row, rate
+from benchmarks.shop import shop_meshes
+from benchmarks.trials import in_turn
+
+_OFF_CENTRE = 5.0  # mm
+
+
+def run(options):
+    set_up_logging(LogSettings(level="error"))
+    rng, taught = options.rng(), shop_meshes("taught")
+    meshes = taught | shop_meshes("untaught")
+    names = in_turn(list(meshes), options.trials(10 * len(meshes)), rng)
+    cases = [(name, random_turn(rng) @ _resting_turn(meshes[name], rng)) for name in names]
+    with scratch_state() as state:
+        file = LibraryFile(state / LIBRARY_FILE, create=True)
+        for name, mesh in taught.items():
+            file.add(learn_object(name, mesh), mesh)
+        results, seconds = _identify_all(state, "gocator", meshes, cases, rng)
+        _, slow = _identify_all(state, "optoncdt", meshes, cases[: len(meshes)], rng)
+    known = [(name, said) for name, said in results if name in taught]
+    variants = [(name, said) for name, said in results if name not in taught]
+    share = np.median(seconds) / np.median(slow)
+    wrong = [(name, said) for name, said in known if said != name]
+    wrong += [(name, said) for name, said in variants if said in taught]
+    return [
+        rate("taught parts named", [said == name for name, said in known], 0.98),
+        rate(
+            "named wrongly", [said in taught and said != name for name, said in known], under=0.001
+        ),
+        rate(
+            "variants named, reachable or not", [said in taught for _, said in variants], under=0.01
+        ),
+        Row("rig time to a verdict: median; worst", _times(seconds)),
+        Row("the same with the point sensor", _times(slow)),
+        Row("ratio of the medians", f"{share:.2f}", "0.25", share <= 0.25),
+        *(Row(name, f"{said} x{count}") for (name, said), count in sorted(Counter(wrong).items())),
+    ]
+
+
+def _identify_all(state, sensor, meshes, cases, rng):
+    """What was said of each case, and the rig time from the loading position."""
+    fits = [Placed(meshes[name], Pose(turn)) for name, turn in cases]
+    results, seconds = [], []
+    with (
+        EmulatedRig(None, fits=fits, sensor=sensor, seed=int(rng.integers(2**32))) as emulated,
+        Service(Config(), state, emulated),
+        Client(state, timeout=300) as client,
+    ):
+        client.wait_until_started()
+        for name, turn in cases:
+            client.move(turn=0, tilt=0, x=0, y=0)
+            emulated.place(meshes[name], turn)
+            corners = as_mesh(emulated.world.part).vertices
+            room = emulated.settings.envelope.radius - np.hypot(*corners.T[:2]).max()
+            emulated.nudge(*rng.uniform(-1, 1, 2) * min(room / 2, _OFF_CENTRE))
+            began = emulated.clock.now()
+            verdict = client.identify()
+            seconds.append(emulated.clock.now() - began)
+            results.append((name, verdict.object or verdict.reason))
+    return results, seconds
+
+
+def _resting_turn(mesh, rng):
+    """Lays the mesh on a face of its hull that its middle stands over, the large ones oftener."""
+    hull = ConvexHull(mesh.vertices)
+    corners, normals = mesh.vertices[hull.simplices], hull.equations[:, :3]
+    edges = np.roll(corners, -1, axis=1) - corners
+    middle = mesh.vertices[hull.vertices].mean(axis=0)
+    sides = np.vecdot(np.cross(edges, middle - corners), normals[:, None])
+    is_stable = (sides >= -1e-6).all(axis=1) | (sides <= 1e-6).all(axis=1)
+    areas = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1)
+    weights = is_stable * ((normals @ normals.T > 0.9999) @ areas)
+    return frame_along(-normals[rng.choice(len(weights), p=weights / weights.sum())]).T
+
+
+def _times(seconds):
+    return f"{np.median(seconds):.1f} s; {np.max(seconds):.1f} s"
