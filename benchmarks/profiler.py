@@ -6,9 +6,9 @@ The real daemon and drivers run. Each part rests in a stable pose, at any yaw, a
 from collections import Counter
 
 import numpy as np
-from scipy.spatial import ConvexHull
 
-from beliefscan.compute.geometry.pose import Pose, frame_along
+from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.geometry.resting import resting_poses
 from beliefscan.compute.recognition import learn_object
 from beliefscan.compute.simulation import Placed, as_mesh
 from beliefscan.daemon.config import Config
@@ -83,16 +83,9 @@ def _identify_all(state, sensor, meshes, cases, rng):
 
 
 def _resting_turn(mesh, rng):
-    """Lays the mesh on a face of its hull that its middle stands over, the large ones oftener."""
-    hull = ConvexHull(mesh.vertices)
-    corners, normals = mesh.vertices[hull.simplices], hull.equations[:, :3]
-    edges = np.roll(corners, -1, axis=1) - corners
-    middle = mesh.vertices[hull.vertices].mean(axis=0)
-    sides = np.vecdot(np.cross(edges, middle - corners), normals[:, None])
-    is_stable = (sides >= -1e-6).all(axis=1) | (sides <= 1e-6).all(axis=1)
-    areas = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1)
-    weights = is_stable * ((normals @ normals.T > 0.9999) @ areas)
-    return frame_along(-normals[rng.choice(len(weights), p=weights / weights.sum())]).T
+    """One of its three likeliest resting poses."""
+    poses = resting_poses(mesh)[:3]
+    return poses[rng.integers(len(poses))].rotation
 
 
 def _times(seconds):
