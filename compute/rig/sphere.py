@@ -95,7 +95,7 @@ def middle_of_table(points: Floats, on_table: Flags) -> Ints:
     if not len(chosen):
         return chosen
     spread = np.linalg.norm(points[chosen] - points[chosen].mean(axis=0), axis=1)
-    return sample(chosen[spread <= np.quantile(spread, 0.7)], _MOST_ON_TABLE)
+    return np.asarray(sample(chosen[spread <= np.quantile(spread, 0.7)], _MOST_ON_TABLE))
 
 
 def sight_in_cloud(model: RigModel, stop: Floats, cloud: Floats, radius: float) -> Sighting | None:
