@@ -185,6 +185,13 @@ class ListRevisions(Query, frozen=True, kw_only=True, tag="list_revisions"):
     name: Name
 
 
+class GetModel(Query, frozen=True, kw_only=True, tag="get_model"):
+    """Get an object's size and surface. With `run`, refused if that run knew another surface."""
+
+    name: Name
+    run: Count | None = None
+
+
 class RunFilter(Query, frozen=True, kw_only=True):
     """Chooses the runs that meet all that is given.
 
@@ -331,7 +338,7 @@ class Finish(Command, frozen=True, kw_only=True, tag="finish"):
 
 
 class Teach(Command, frozen=True, kw_only=True, tag="teach"):
-    """Learn an object: from `scans`, from a recorded `run`, or with neither on the rig.
+    """Learn an object: from `scans`, `triangles` or a recorded `run`, or with none on the rig.
 
     A name that is known needs `add`, for another specimen of it, or `replace`. With `underside`
     the part that was taught last under that name has been turned over, and the rig adds to it.
@@ -339,6 +346,7 @@ class Teach(Command, frozen=True, kw_only=True, tag="teach"):
 
     name: Name
     scans: Annotated[list[Points], Meta(max_length=1000)] = []
+    triangles: Bulk | None = None  # as a `Thing` has them
     run: Count | None = None
     label: Name | None = None
     tolerance: Length | None = None
@@ -385,7 +393,7 @@ class RollBack(Command, frozen=True, kw_only=True, tag="roll_back"):
 
 
 ListQuery = ListObjects | ListRevisions | ListRuns
-AnyQuery = Ping | Snapshot | Fetch | Outcome | ListQuery | SummarizeRuns | GetCloud
+AnyQuery = Ping | Snapshot | Fetch | Outcome | ListQuery | SummarizeRuns | GetCloud | GetModel
 RunStep = Scan | Submit | SetPriors | Finish
 LibraryChange = Teach | Amend | RollBack | Forget
 NewRun = Identify | Survey | Start

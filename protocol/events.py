@@ -304,6 +304,7 @@ class Verdict(Event, frozen=True, kw_only=True, tag="verdict"):
     resolution: float | None = None  # the least change of an overall size that would have shown
     unchecked: list[Feature] = []  # that no ray reached
     nearest: Nearest | None = None  # if there is no name
+    checked_patches: str = ""  # of the named or nearest object: a digit for each, in ninths
     inspection: Inspection | None = None  # of a `verify`
 
 

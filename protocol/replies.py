@@ -40,6 +40,25 @@ class RevisionSummary(Struct, frozen=True):
     picks: dict[str, Placement]
 
 
+class Model(Struct, frozen=True):
+    """An object as a viewer draws it, in its own frame.
+
+    Attributes:
+        size: Its length, width and thickness.
+        triangles: Points: three corners for each of up to 50,000, which may be wound either way.
+        patches: Points: the centres of the patches that a verdict's `checked_patches` counts.
+        patch_normals: Points: their normals, scaled to a patch's width. A spot belongs to the
+            patch that is nearest in all six numbers.
+        takes_underside: Whether `Teach` can add its underside.
+    """
+
+    size: list[float]
+    triangles: bytes
+    patches: bytes
+    patch_normals: bytes
+    takes_underside: bool = False
+
+
 class RunSummary(Struct, frozen=True):
     """An entry of the journal. `verdict` is the object's name; an open run has no `reason`."""
 
@@ -100,3 +119,4 @@ class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     revisions: list[RevisionSummary] = []
     runs: list[RunSummary] = []
     totals: RunTotals | None = None
+    model: Model | None = None

@@ -41,11 +41,13 @@ class Assurance:
         checked: The share of the surface that rays tested.
         resolution: The least change of an overall size that would have shown, in mm.
         unchecked: The features that no ray reached, with their centres in the object's frame.
+        checked_patches: (PATCHES,) the same share as `checked`, of each patch.
     """
 
     checked: float
     resolution: float
     unchecked: list[tuple[Feature, Floats]]
+    checked_patches: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +68,7 @@ class Nearest:
     pose: ObjectPose | None
     deviations: list[Deviation]
     is_unrelated: bool
+    checked_patches: Floats
 
     @property
     def words(self) -> str:
@@ -93,7 +96,7 @@ def assurance(evidence: Evidence, name: str) -> Assurance | None:
         for feature, ratio in zip(shape.features, features, strict=True)
         if ratio > _UNCHECKED
     ]
-    return Assurance(1 - float(patches.mean()), float(resolution), unchecked)
+    return Assurance(1 - float(patches.mean()), float(resolution), unchecked, 1 - patches)
 
 
 def nearest(evidence: Evidence) -> Nearest | None:
@@ -131,7 +134,10 @@ def nearest(evidence: Evidence) -> Nearest | None:
         pose = pose.moved(last.to_table) if pose and last.to_table else pose
     logs = evidence.likelihoods.tested.get(at, np.zeros(FIRST_PLACE))
     deviations = _deviations(known, matches, logs[SIZES] - logs[0])
-    return Nearest(known.name, pose, deviations, is_unrelated and not deviations)
+    # Likelihood ratios say nothing of patches once the object itself is ruled out.
+    covered = sum((match.coverage[:PATCHES] for match in matches), np.zeros(PATCHES))
+    is_unrelated = is_unrelated and not deviations
+    return Nearest(known.name, pose, deviations, is_unrelated, np.minimum(covered, 1))
 
 
 def _deviations(known: KnownObject, matches: list[Match], size_ratios: Floats) -> list[Deviation]:

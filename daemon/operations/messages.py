@@ -10,19 +10,23 @@ from typing import TYPE_CHECKING
 import numpy as np
 from msgspec.structs import replace
 
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.decimation import decimated
 from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.parts import Part
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.protocol import events
 from beliefscan.protocol.points import pack_points
+from beliefscan.protocol.replies import Model
 
 if TYPE_CHECKING:  # `fit --json` has no use for these, which are slow to import
     from beliefscan.compute.planning import Suggestion
-    from beliefscan.compute.recognition import Evidence, ObjectPose, View
+    from beliefscan.compute.recognition import Evidence, KnownObject, ObjectPose, View
     from beliefscan.compute.rig import RigModel
 
 CLOUD_POINTS = 5000
+MODEL_TRIANGLES = 50_000
 ALWAYS_LISTED = 100  # a library of up to so many objects is listed whole
 NEGLIGIBLE = 0.002  # in a larger one, beliefs below this part of an even share are left out
 LEAST_CANDIDATE = 0.01
@@ -124,7 +128,11 @@ def verdict_message(
     if verdict.object and (sure := assurance(evidence, verdict.object)):
         unchecked = [events.Feature(one.kind, at.tolist(), one.width) for one, at in sure.unchecked]
         return replace(
-            verdict, checked=sure.checked, resolution=sure.resolution, unchecked=unchecked
+            verdict,
+            checked=sure.checked,
+            resolution=sure.resolution,
+            unchecked=unchecked,
+            checked_patches=_ninths(sure.checked_patches),
         )
     if not is_named and (near := nearest(evidence)):
         deviations = [
@@ -134,7 +142,8 @@ def verdict_message(
         closest = events.Nearest(
             near.name, _pose_message(near.pose, is_on_table, robot), deviations
         )
-        return replace(verdict, nearest=closest, detail=near.words)
+        patches = _ninths(near.checked_patches)
+        return replace(verdict, nearest=closest, detail=near.words, checked_patches=patches)
     return verdict
 
 
@@ -169,6 +178,20 @@ def part_message(fit: Part) -> events.Part:
 
 def cloud_message(scan: Scan, *, run: int, number: int) -> events.Cloud:
     return events.Cloud(run=run, view=number, points=pack_points(sample(scan.points, CLOUD_POINTS)))
+
+
+def model_message(known: KnownObject) -> Model:
+    from beliefscan.compute.recognition.variants import variants_of
+
+    shape = known.shape
+    mesh = decimated(shape.mesh(), MODEL_TRIANGLES)
+    centers, normals = np.hsplit(shape.patches, 2)
+    return Model(
+        size=shape.extents.tolist(),
+        triangles=pack_points(mesh.triangles.reshape(-1, 3)),
+        patches=pack_points(shape.frame.apply(centers)),
+        patch_normals=pack_points(variants_of(known).patch_size * shape.frame.rotate(normals)),
+    )
 
 
 def no_verdict(run: int, views: int, reason: events.Reason, detail: str) -> events.Verdict:
@@ -208,6 +231,11 @@ def _toward_sensor(scan: Scan) -> events.Vector | None:
     if scan.origin is not None and np.array_equal(middle, scan.origin):
         return None
     return [-along for along in scan.rays_to(middle[None])[0].tolist()]
+
+
+def _ninths(shares: Floats) -> str:
+    """A digit for each, since verdicts stay in the journal for good."""
+    return "".join(map(str, np.rint(9 * shares).astype(int).tolist()))
 
 
 def _motion_message(pose: Pose) -> events.Motion:

@@ -177,6 +177,14 @@ class Lesson:
         )
 
 
+def takes_underside(file: LibraryFile, name: str) -> bool:
+    try:
+        Lesson(file, name, underside=True)
+    except InputError:
+        return False
+    return True
+
+
 def clean_name(text: str) -> str:
     """A name or a label as it is stored. Raises InputError if it cannot be one."""
     from beliefscan.compute.recognition import check_name

@@ -1,5 +1,6 @@
 """The thread that answers questions from the files, so that the bus never waits on a disk."""
 
+import functools
 import queue
 
 import msgspec
@@ -7,6 +8,7 @@ import msgspec
 from beliefscan.compute.errors import InputError
 from beliefscan.daemon.bus.server import Request, refusal
 from beliefscan.daemon.operations import messages
+from beliefscan.daemon.operations.teaching import takes_underside
 from beliefscan.daemon.service.status import StatusBoard
 from beliefscan.daemon.storage.arrays import scan_from_blob
 from beliefscan.daemon.storage.journal import Journal
@@ -16,6 +18,7 @@ from beliefscan.protocol.events import View
 from beliefscan.protocol.replies import ObjectSummary, RefusedError, Reply
 
 MAX_WAITING = 500
+KEPT_MODELS = 8
 
 
 class Queries:
@@ -24,6 +27,7 @@ class Queries:
         self._library_file = library_file
         self._board = board
         self._requests: queue.Queue[Request] = queue.Queue(MAX_WAITING)
+        self._model_message = functools.lru_cache(KEPT_MODELS)(messages.model_message)
 
     def put(self, request: Request) -> None:
         try:
@@ -69,6 +73,14 @@ class Queries:
                 return Reply(id=id, ok=True, objects=objects)
             case commands.ListRevisions():
                 return Reply(id=id, ok=True, revisions=self._library_file.history(command.name))
+            case commands.GetModel():
+                since = None if command.run is None else journal.run(command.run).started
+                known = self._library_file.model(command.name, since)
+                model = msgspec.structs.replace(
+                    self._model_message(known),
+                    takes_underside=takes_underside(self._library_file, known.name),
+                )
+                return Reply(id=id, ok=True, model=model)
             case commands.GetCloud(run=run, view=number):
                 for event in journal.events_of(run):
                     if isinstance(event, View) and event.view == number:

@@ -7,6 +7,7 @@ specimens can be added, a revision brought back, and everything learned again by
 from __future__ import annotations
 
 import dataclasses
+import math
 import secrets
 import sqlite3
 import threading
@@ -179,6 +180,15 @@ class LibraryFile:
                 for entry in entries.values()
             }
         return Snapshot(Library(list(models.values())), entries, revision)
+
+    def model(self, name: str, since: float | None = None) -> KnownObject:
+        """One object. Refused if it was learned from something else at the Unix time `since`."""
+        with self._reading() as database:
+            id = self._id(database, name)
+            if since is not None and _sources_at(database, id, since) != _sources_at(database, id):
+                raise InputError(f"{name!r} has been taught again since then.")
+            entry = _entries(database)[name]
+            return self._models.get(entry.edition) or self._model(database, entry)
 
     def source(self, name: str, revision: int | None = None) -> Mesh | list[list[Scan]]:
         """What an object was learned from: its mesh, or the scans of each specimen."""
@@ -392,6 +402,11 @@ def _contents(database: sqlite3.Connection, id: int) -> dict[int, Content]:
 
 def _latest(database: sqlite3.Connection, id: int) -> Content:
     return _contents(database, id).popitem()[1]
+
+
+def _sources_at(database: sqlite3.Connection, id: int, moment: float = math.inf) -> object:
+    query = "SELECT sources FROM revisions WHERE object = ? AND saved <= ? ORDER BY revision DESC"
+    return database.execute(query, [id, moment]).fetchone()
 
 
 def _unchanged_id(database: sqlite3.Connection, entry: Entry) -> int:

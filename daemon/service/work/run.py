@@ -221,11 +221,12 @@ class Run:
         verdict = messages.verdict_message(
             self.evidence, run=self.number, undecided=undecided, robot=robot
         )
-        if verdict.object is None:
-            return verdict
-        entry, to_robot = self._entries[verdict.object], None
-        if robot and verdict.pose and verdict.pose.frame == "robot":
+        pose, to_robot = verdict.nearest.pose if verdict.nearest else verdict.pose, None
+        if robot and pose and pose.frame == "robot":
             to_robot = events.Motion(robot.rotation.tolist(), robot.translation.tolist())
+        if verdict.object is None:
+            return msgspec.structs.replace(verdict, to_robot=to_robot)
+        entry = self._entries[verdict.object]
         verdict = msgspec.structs.replace(verdict, number=entry.number, to_robot=to_robot)
         usual = config.robot.orientation if config.robot and to_robot else None
         orientation, confidence = self._orientation or usual, self._conditions.confidence

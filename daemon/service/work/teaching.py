@@ -1,8 +1,10 @@
-"""Changing the library through the daemon. It teaches on the rig, from scans or from a run."""
+"""Changing the library through the daemon. It teaches on the rig, or from data that it has."""
 
 from contextlib import AbstractContextManager
 
 from beliefscan.compute.errors import InputError
+from beliefscan.compute.geometry.decimation import decimated
+from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.models.library import DEFAULT_TOLERANCE
 from beliefscan.compute.progress import Progress
 from beliefscan.compute.recognition import review
@@ -12,14 +14,16 @@ from beliefscan.daemon.operations.upkeep import amend, roll_back
 from beliefscan.daemon.service.state import Lease
 from beliefscan.daemon.service.work.context import WorkerContext
 from beliefscan.daemon.service.work.exploring import Exploration
-from beliefscan.daemon.service.work.submitted import scan_of
+from beliefscan.daemon.service.work.submitted import mesh_of, scan_of
+from beliefscan.drivers.files import is_plausible, span
 from beliefscan.protocol import commands
 
 
 def teach(context: WorkerContext, command: commands.Teach, lease: Lease) -> list[str]:
     """Learn and store an object. Returns what the user should be told."""
-    if bool(command.scans) + (command.run is not None) + command.underside > 1:
-        raise InputError("Teach from `scans`, from a `run` or an `underside`: only one of them.")
+    sources = (command.scans or None, command.triangles, command.run, command.underside or None)
+    if sum(source is not None for source in sources) > 1:
+        raise InputError("Teach from only one of `scans`, `triangles`, a `run` or an `underside`.")
     lesson = Lesson(
         context.library_file,
         command.name,
@@ -29,10 +33,10 @@ def teach(context: WorkerContext, command: commands.Teach, lease: Lease) -> list
         tolerance=command.tolerance,
         label=command.label,
     )
-    exploration = None
+    exploration, mesh = None, None if command.triangles is None else _part(command.triangles)
     if command.run is not None:
         scans = scans_to_learn(context.journal, command.run)
-    elif command.scans:
+    elif command.scans or mesh:
         scans = [scan_of(points) for points in command.scans]
     else:
         lesson.check_takes_scans()
@@ -44,7 +48,7 @@ def teach(context: WorkerContext, command: commands.Teach, lease: Lease) -> list
         if command.underside:
             taught = lesson.learn_underside(scans, context.instrument.model.envelope, report)
         else:
-            taught = lesson.learn([scans], report)
+            taught = lesson.learn(mesh or [scans], report)
     if exploration:
         exploration.forget()
     if taught is None:
@@ -72,6 +76,13 @@ def change_library(
             notes = []
     context.refresh_library()
     return notes
+
+
+def _part(triangles: commands.Bulk) -> Mesh:
+    mesh = mesh_of(triangles)
+    if not is_plausible(size := span(mesh.vertices)):
+        raise InputError(f"The mesh is {size:.3g} mm across. Check its units.")
+    return decimated(mesh, len(mesh.faces))  # which welds its corners
 
 
 def _learning(context: WorkerContext, lease: Lease) -> AbstractContextManager[Progress]:
