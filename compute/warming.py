@@ -12,12 +12,13 @@ from beliefscan.compute.planning.exposure import exposure
 from beliefscan.compute.recognition import Library, learn_object, observe
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.scans.surfels import raw_surfels
+from beliefscan.compute.scenes import find_in_scene
 from beliefscan.compute.simulation import DEMO_OBJECTS, Group, scan_view
 
 
 def warm_up(progress: Callable[[int, int], None] | None = None) -> None:
     """Compile the kernels or load them from the cache, calling `progress(done, total)`."""
-    steps: list[Callable[[], object]] = [_view, _fit, _split, _recognise, _explore]
+    steps: list[Callable[[], object]] = [_view, _fit, _split, _recognise, _survey, _explore]
     for done, step in enumerate(steps, 1):
         step()
         if progress:
@@ -44,6 +45,12 @@ def _recognise() -> None:
     library = Library([learn_object("block", [scan_view(block, rng, pitch=3)])])
     knob = Superellipsoid(np.full(3, 9.0), np.ones(2), center=np.array([0.0, 0, -26]))
     observe(scan_view(Group([block, knob]), rng, rotation=np.eye(3), noise=0.1), library)
+
+
+def _survey() -> None:
+    block = DEMO_OBJECTS["block"]
+    scan = scan_view(block, np.random.default_rng(0), pitch=2, noise=0.1)
+    find_in_scene(scan, Library([learn_object("block", [scan])]))
 
 
 def _explore() -> None:

@@ -43,13 +43,24 @@ class Table:
         """How far from it, at its middle, a point is still taken to lie on it."""
         return _DEVIATIONS * float(np.exp(self.scatter[0]))
 
+    @property
+    def is_flat(self) -> bool:
+        return bool(np.abs(self.warp[3:]).max() < _MOST_WARP * self.spread)
+
+    def heights(self, points: Floats) -> Floats:
+        """(N,) above it, in mm."""
+        return self._heights_and_terms(points)[0]
+
     def clearance(self, points: Floats) -> Floats:
         """(N,) heights as multiples of the table's own thickness: within 1 is on the table."""
-        local = self.frame.apply(points)
-        terms = _quadratic_terms(local[:, :2] / self.spread)
-        heights: Floats = local[:, 2] - terms @ self.warp
+        heights, terms = self._heights_and_terms(points)
         growth: Floats = np.exp(np.clip(terms[:, 1:] @ self.scatter[1:], -1, 1.5))
         return heights / (self.thickness * growth)
+
+    def _heights_and_terms(self, points: Floats) -> tuple[Floats, Floats]:
+        local = self.frame.apply(points)
+        terms = _quadratic_terms(local[:, :2] / self.spread)
+        return local[:, 2] - terms @ self.warp, terms
 
     def covers(self, points: Floats, slack: float = 0.0) -> Flags:
         """Which of (N, 3) points are over the table rather than beside it."""
@@ -75,12 +86,12 @@ def find_table(scan: Scan) -> Table | None:
     left = np.ones(len(points), dtype=bool)
     least = max(_LEAST_SHARE * len(points), _FEWEST_POINTS)
     while left.sum() >= least:
-        flat = _largest_plane(points, normals, left, thickness)
+        flat = largest_plane(points, normals, left, thickness)
         if flat.sum() < least:
             break
-        table = _fit_table(scan, points, flat, thickness)
+        table = fit_table(scan, points, flat, thickness)
         on_it = np.abs(table.clearance(points)) < 1
-        if np.abs(table.warp[3:]).max() < _MOST_WARP * table.spread:
+        if table.is_flat:
             found.append((table, on_it))
         left &= ~(flat | on_it)
         least = max(least, flat.sum() / 3)
@@ -94,7 +105,7 @@ def find_table(scan: Scan) -> Table | None:
     return min(laden, key=lambda pair: np.median(scan.ranges_to(points[pair[1]])))[0]
 
 
-def _largest_plane(points: Floats, normals: Floats, left: Flags, thickness: float) -> Flags:
+def largest_plane(points: Floats, normals: Floats, left: Flags, thickness: float) -> Flags:
     """Tries the tangent planes at many points, and refits the best one to its inliers."""
     seeds = sample(np.column_stack([points, normals])[left], _TRIALS)
     heights = points[left] @ seeds[:, 3:].T - np.vecdot(seeds[:, :3], seeds[:, 3:])
@@ -113,7 +124,8 @@ def _plane_through(points: Floats) -> tuple[Floats, Floats]:
     return points.mean(axis=0), np.linalg.eigh(np.cov(points.T))[1][:, 0]
 
 
-def _fit_table(scan: Scan, points: Floats, flat: Flags, thickness: float) -> Table:
+def fit_table(scan: Scan, points: Floats, flat: Flags, thickness: float) -> Table:
+    """Through those of (N, 3) points that are `flat`, and any others that turn out to be on it."""
     from scipy.spatial import ConvexHull
 
     center, up = _plane_through(points[flat])

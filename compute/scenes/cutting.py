@@ -1,0 +1,196 @@
+"""Cuts the scan of one object out of a scene, with the rays that could speak against it."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from beliefscan.compute.arrays import Flags, Floats, Ints
+from beliefscan.compute.geometry.bvh import first_hits, nearest_points
+from beliefscan.compute.geometry.pose import Pose, unit
+from beliefscan.compute.models.surface import Surface
+from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.scenes.image import CONVERGENCE, MARGIN, RangeImage
+from beliefscan.compute.scenes.leads import OWNED_SHARE, TELLING_SHARE, Board
+from beliefscan.compute.scenes.patches import BACKGROUND, CREASE
+
+_BAND = 4  # rays, to either side of the hits, that are kept as clear or invalid
+_FEW_PIXELS, _MANY_PIXELS = 900, 3000  # under which all rays are used, and over which fewer
+_RUN_ON = 0.3  # diameters beyond the model, as far as a patch is followed
+_GRAZING = 0.3  # a cosine
+_DEVIATIONS = 5.0  # median offsets, within which a hit is on the surface
+_MOSTLY = 0.8
+_ACROSS = 40  # rays that measure how much shows
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """One object's scan, in the scene's frame, and the pixels and patches that it takes up.
+
+    `beyond` marks those of the pixels that lie off the surface that it was cut for.
+    """
+
+    scan: Scan
+    pixels: Ints
+    patches: Ints
+    beyond: Flags
+
+
+class _Window:
+    """A box of the image about some pixels, and the rays that stand for it.
+
+    Attributes:
+        pixels: (H, W) at even steps.
+        rays: (H, W, K) numbers of the image's ends, -1 for none.
+        ends: (H, W, K, 3) in the image's frame, NaN for none.
+    """
+
+    def __init__(self, board: Board, places: Floats, area: float) -> None:
+        self.board, self.image = board, board.patches.image
+        self.step = max(round(math.sqrt(area / _MANY_PIXELS)), 1)
+        shape, margin = np.array(self.image.shape), (_BAND + 1) * self.step
+        self.low = np.clip(places.min(axis=0) - margin, 0, shape - MARGIN).astype(int)
+        self.high = np.clip(places.max(axis=0) + margin + 1, self.low + 1, shape).astype(int)
+        self.pixels = self._numbered(self.step)
+        self.labels = board.labels[self.pixels]
+        self.rays = self.image.rays[self.pixels][..., slice(1, 5) if area < _FEW_PIXELS else [0]]
+        self.ends = self.image.frame.inverse().apply(self.image.ends[self.rays])
+        self.ends[self.rays < 0] = np.nan
+        self.is_hit = (self.rays >= 0) & (self.rays < len(self.image.scan.points))
+        self.is_free = (self.labels >= CREASE)[..., None] & self.is_hit
+
+    def _numbered(self, step: int) -> Ints:
+        rows, columns = (np.arange(self.low[k], self.high[k], step) for k in (0, 1))
+        return np.asarray(np.add.outer(rows * self.image.shape[1], columns))
+
+    def hits_in(self, is_own: Flags) -> Flags:
+        """Those of (H, W) pixels. One at their rim may also hold hits of what lies beside."""
+        from scipy.ndimage import binary_erosion
+
+        image = self.image
+        is_rim = is_own & ~binary_erosion(is_own)
+        rim, is_on = self.pixels[is_rim], self.is_hit & is_own[..., None]
+        offsets = np.vecdot(self.ends[is_rim] - image.points[rim, None], image.normals[rim, None])
+        is_on[is_rim] &= np.abs(offsets) < 4 * self.board.patches.noise + 0.3 * image.pixel
+        return is_on
+
+    def heights(self, chosen: Flags) -> Floats:
+        """How far the chosen rays end from the nearest table or wall, in mm."""
+        points = self.image.ends[self.rays[chosen]]
+        heights = [np.abs(one.heights(points)) for one in self.board.patches.planes]
+        return np.asarray(np.min([np.full(len(points), math.inf), *heights], axis=0))
+
+    def cut(self, is_hit: Flags, patches: Ints, gaps: Floats) -> Cut:
+        """`gaps` say how far each ray ends behind a model, in tolerances; NaN if it misses."""
+        from scipy.ndimage import distance_transform_edt
+
+        image, has_hit, depths = self.image, np.asarray(is_hit.any(axis=2)), self.ends[..., 2]
+        apart, nearest = distance_transform_edt(~has_hit, return_indices=True)
+        edge = np.where(is_hit, depths, -math.inf).max(axis=2)[*nearest][..., None]
+        is_near = (apart <= _BAND)[..., None] & ~is_hit & (self.rays >= 0)
+        # A ray that ends level with the edge may have met a neighbour that hides the rest.
+        is_behind = depths > edge + 3 * self.board.patches.noise + image.pixel
+        is_behind |= (self.labels == BACKGROUND)[..., None] & (depths > edge - image.pixel)
+        is_clear = (is_near & is_behind & ~(gaps < 1)) | ((gaps > 1) & ~is_hit)
+        # Nothing goes on beyond a table, so its rays are clear all the way.
+        clear = image.ends[self.rays[is_clear]]
+        is_table = np.broadcast_to((self.labels == BACKGROUND)[..., None], is_clear.shape)[is_clear]
+        onward = np.maximum(edge.max() + _BAND * image.pixel - depths[is_clear], 0) * is_table
+        unread = image.middles(self.pixels[(apart <= _BAND) & (self.rays < 0).all(axis=2)])
+        scan = replace(
+            image.scan,
+            points=image.ends[self.rays[is_hit]],
+            clear=clear + image.scan.rays_to(clear) * onward[:, None],
+            invalid=np.vstack([image.ends[self.rays[is_near & ~is_clear]], unread]),
+        )
+        pixels = self._numbered(1)
+        labels = self.board.labels[pixels]
+        coarse = np.ix_(*(np.arange(count) // self.step for count in pixels.shape))
+        is_own = np.isin(labels, patches) | (has_hit[coarse] & (labels == CREASE))
+        is_on = np.asarray((np.abs(gaps) < 2).any(axis=2))
+        return Cut(scan, pixels[is_own], patches, ~is_on[coarse][is_own])
+
+
+def cut_by_pose(board: Board, surface: Surface, pose: Pose, area: float) -> Cut | None:
+    """The hits on a surface of about `area` pixels, posed from the image's frame to its own.
+
+    A patch is taken whole or not at all, so that what runs on beyond the surface counts against it.
+    """
+    image, sizes = board.patches.image, board.patches.sizes
+    places = image.places(pose.inverse().apply(surface.hull))
+    slack = _RUN_ON * float(np.ptp(places, axis=0).max())
+    window = _Window(
+        board, np.array([places.min(axis=0) - slack, places.max(axis=0) + slack]), area
+    )
+    rows, columns = np.divmod(window.pixels, image.shape[1])
+    low, high = places.min(axis=0) - 1, places.max(axis=0)
+    is_boxed = (rows >= low[0]) & (rows <= high[0]) & (columns >= low[1]) & (columns <= high[1])
+    is_cast = is_boxed[..., None] & (window.rays >= 0)
+    gaps = np.full(window.rays.shape, np.nan)
+    gaps[is_cast] = _gaps(image, surface, pose, window.ends[is_cast])
+    is_close = window.is_free & (np.abs(gaps) < 2 * board.tolerance(surface))
+    if not is_close.any():
+        return None
+    tolerance = _DEVIATIONS * float(np.median(np.abs(gaps[is_close]))) + 0.1 * image.pixel
+    agrees = window.is_free & (np.abs(gaps) < tolerance)
+    shares = np.bincount(
+        window.labels[agrees.any(axis=2) & (window.labels >= 0)], minlength=len(sizes)
+    )
+    least = np.minimum(OWNED_SHARE * sizes / window.step**2, TELLING_SHARE * shares.sum())
+    patches = np.flatnonzero(shares > least)
+    is_hit = window.hits_in(np.isin(window.labels, patches))
+    is_hit |= agrees & ((window.labels == CREASE) | np.isin(window.labels, patches))[..., None]
+    if not is_hit.any():
+        return None
+    # At an object's foot a hit goes to whichever is nearer, it or the table.
+    is_doubtful = is_hit & (window.labels == CREASE)[..., None]
+    is_hit[is_doubtful] = window.heights(is_doubtful) > np.abs(gaps[is_doubtful])
+    if not is_hit.any():
+        return None
+    return window.cut(is_hit, patches, gaps / tolerance)
+
+
+def cut_by_pixels(board: Board, pixels: Ints) -> Cut | None:
+    """The hits in these pixels, with no model in mind."""
+    places = np.column_stack(np.divmod(pixels, board.patches.image.shape[1])).astype(float)
+    window = _Window(board, places, len(pixels))
+    is_hit = window.hits_in(np.isin(window.pixels, pixels))
+    return window.cut(is_hit, pixels[:0], np.full(is_hit.shape, np.nan)) if is_hit.any() else None
+
+
+def glimpses_of(board: Board, surface: Surface, pose: Pose) -> Ints:
+    """The free pixels on a posed surface: in creases, and in patches that are mostly on it."""
+    image, labels, sizes = board.patches.image, board.labels, board.patches.sizes
+    pixels = np.flatnonzero(labels >= CREASE)
+    points, reach = pose.apply(image.points[pixels]), 1.5 * board.tolerance(surface)
+    low, high = surface.hull.min(axis=0) - reach, surface.hull.max(axis=0) + reach
+    is_boxed = ((points > low) & (points < high)).all(axis=1)
+    offsets = nearest_points(surface.tree, points[is_boxed])[0]
+    pixels = pixels[is_boxed][np.vecdot(offsets, offsets) < reach**2]
+    own = labels[pixels]
+    is_on = np.bincount(own[own >= 0], minlength=len(sizes)) > _MOSTLY * sizes
+    return np.append(pixels[own == CREASE], np.flatnonzero(np.isin(labels, np.flatnonzero(is_on))))
+
+
+def visible_share(board: Board, surface: Surface, pose: Pose) -> float:
+    """Of the area within a posed surface's outline, what is in view with nothing before it."""
+    image = board.patches.image
+    places = image.places(pose.inverse().apply(surface.hull))
+    steps = np.linspace(places.min(axis=0), places.max(axis=0), _ACROSS)
+    places = np.stack(np.meshgrid(*steps.T), axis=-1).reshape(-1, 2)
+    ends = image.points[image.pixels_at(places)].astype(float)
+    is_read = np.isfinite(ends[:, 2])
+    ends[~is_read] = image.crossings(places[~is_read])
+    gaps = _gaps(image, surface, pose, ends)
+    shows = is_read & (gaps > -2 * board.tolerance(surface))
+    return int(shows.sum()) / max(int(np.isfinite(gaps).sum()), 1)
+
+
+def _gaps(image: RangeImage, surface: Surface, pose: Pose, ends: Floats) -> Floats:
+    """How far (N, 3) rays end behind the surface, about along its normal; NaN if they miss it."""
+    rays = pose.rotate(unit(ends * float(image.gauges[CONVERGENCE]) + (0, 0, 1)))
+    ends = pose.apply(ends)
+    back = np.vecdot(ends, rays) + 2 * surface.diameter
+    ranges, triangles = first_hits(surface.tree, ends - back[:, None] * rays, rays)
+    cosines = np.maximum(np.abs(np.vecdot(surface.normals[triangles], rays)), _GRAZING)
+    return np.where(triangles >= 0, (back - ranges) * cosines, np.nan)

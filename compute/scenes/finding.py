@@ -1,0 +1,234 @@
+"""Explains a scene one object at a time, the worthiest lead first, and each ray once."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.bvh import nearest_points
+from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.matching.proposals import Proposal, refined
+from beliefscan.compute.matching.search import ALL, Round, Target, search
+from beliefscan.compute.models.library import Library
+from beliefscan.compute.models.surface import Surface
+from beliefscan.compute.recognition.view import Searches, View
+from beliefscan.compute.scans.prepared import PreparedScan
+from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.scenes.cutting import (
+    Cut,
+    cut_by_pixels,
+    cut_by_pose,
+    glimpses_of,
+    visible_share,
+)
+from beliefscan.compute.scenes.leads import FACING, SUPPORT, WORTH, Board
+from beliefscan.compute.scenes.leftovers import leftovers
+from beliefscan.compute.scenes.pool import Leads, polished, search_board
+
+Observer = Callable[[Scan, Searches | None], View]
+
+_ATTEMPTS = 2
+_LEAST_VISIBLE = 0.2  # of an outline; a smaller glimpse fits too many things to be followed up
+_LEAST_SUPPORT, _LEAST_PIXELS = 0.12, 50  # of what faces the sensor
+_LEAST_WORTH = 0.15  # of the support
+_WORTHIER = 1.15  # than a lead that failed on the same patch
+_RUNS_ON = 0.08  # of a cut's pixels, from which another object may lie flush with it
+_MOST_INSIDE = 0.06  # of a surface, that may seem to lie within another object
+_LEAST_LEFT = 0.05  # of the smallest object's area, for a thing to be reported
+_RIVALS, _POSES = 10, 4
+_ON_CUT = (Round(ALL, ALL, probes=96, outline_points=48, reaches=(0.08, 0.05, 0.04, 0.04)),)
+
+
+@dataclass(frozen=True, eq=False)
+class Find:
+    """One thing in a scene.
+
+    Attributes:
+        scan: Its own rays, in the scene's frame.
+        view: What they show.
+        visible: The share of its outline that nothing hides; None if no object passed.
+    """
+
+    scan: Scan
+    view: View
+    visible: float | None = None
+
+
+class _Body(NamedTuple):
+    """A surface, and the pose from the image's frame to it."""
+
+    surface: Surface
+    pose: Pose
+
+
+class _Trial(NamedTuple):
+    leads: Leads
+    cut: Cut
+    view: View
+    body: _Body
+
+
+class Explanation:
+    """The finds so far, and the board on which they have claimed their pixels."""
+
+    def __init__(self, board: Board, library: Library, observer: Observer) -> None:
+        self.finds: list[Find] = []
+        self._board, self._library, self._observer = board, library, observer
+        self._frame = board.patches.image.frame
+        self._bodies: list[_Body] = []
+        self._refused: list[_Trial] = []
+        self._tried = np.zeros(len(board.patches.sizes))
+        self._attempts = 0
+
+    def add_known(self) -> None:
+        for _ in range(_ATTEMPTS):
+            self._search()
+        self._part_flush()
+
+    def add_leftovers(self, has_background: bool) -> None:
+        """Each is cut out with no pose in mind, and gets the searches of a scan by itself."""
+        board, least = (
+            self._board,
+            _LEAST_LEFT * min(s.area for s in self._library.surfaces.surfaces),
+        )
+        for pixels in leftovers(board, least, has_background):
+            if cut := cut_by_pixels(board, pixels):
+                view = self._observer(cut.scan, None)
+                body = self._body_in(view) if view.passed else None
+                if body and self._is_possible(body):
+                    self._accept(cut, view, body)
+                else:
+                    self.finds.append(
+                        Find(cut.scan, self._observer(cut.scan, _no_search) if body else view)
+                    )
+
+    def _search(self) -> None:
+        rough, leads = search_board(self._board, self._library.surfaces, self._attempts)
+        rivals, self._attempts = leads + rough, self._attempts + 1
+        while len((leads := self._promising(leads)).surfaces):
+            lead, leads = leads[:1], leads[1:]
+            if trial := self._try(lead, rivals):
+                self._tried[trial.cut.patches] = lead.table[0, WORTH]
+                if trial.view.passed:
+                    self._accept(trial.cut, trial.view, trial.body)
+                    leads = leads[~np.isin(leads.patches, trial.cut.patches)]
+                else:
+                    self._refused.append(trial)
+
+    def _part_flush(self) -> None:
+        """Objects that lie flush share a patch. They count if together they account for it."""
+        board = self._board
+        for trial in [one for one in self._refused if one.cut.beyond.mean() > _RUNS_ON]:
+            held, rest = trial.cut.pixels[~trial.cut.beyond], trial.cut.pixels[trial.cut.beyond]
+            if (board.labels[trial.cut.pixels] != board.patches.labels[trial.cut.pixels]).any():
+                continue
+            board.claim(held)
+            self._bodies.append(trial.body)
+            rough, leads = search_board(board, self._library.surfaces, 0, trial.cut.patches)
+            self._tried[trial.cut.patches] = 0
+            tries = (self._try(one, leads + rough) for one in self._promising(leads).each())
+            other = next(filter(None, tries), None)
+            board.release(held)
+            self._bodies.pop()
+            if other and other.view.passed and np.isin(rest, other.cut.pixels).mean() > 0.5:
+                board.claim(other.cut.pixels)
+                again = self._try(trial.leads[:1], trial.leads)
+                board.release(other.cut.pixels)
+                if again and again.view.passed:
+                    self._accept(other.cut, other.view, other.body)
+                    self._accept(again.cut, again.view, again.body)
+
+    def _promising(self, leads: Leads) -> Leads:
+        worth, support, facing = leads.table[:, [WORTH, SUPPORT, FACING]].T
+        is_seen = support > np.maximum(_LEAST_SUPPORT * facing, _LEAST_PIXELS)
+        is_new = worth > _WORTHIER * self._tried[leads.patches]
+        return leads[is_seen & is_new & (worth > _LEAST_WORTH * support)]
+
+    def _try(self, lead: Leads, rivals: Leads) -> _Trial | None:
+        """Cut a scan out for the lead, and weigh on it all that was proposed for its patches."""
+        index, area = self._library.surfaces, float(lead.table[0, SUPPORT])
+        body = _Body(index.surfaces[lead.surfaces[0]], Pose.unpack(lead.table[0, :12]))
+        if not self._is_possible(body) or not (cut := cut_by_pose(self._board, *body, area)):
+            return None
+        near = rivals[np.isin(rivals.patches, cut.patches)].ranked()
+        leads = lead + polished(self._board, index, near.firsts(near.surfaces, 2)[: 2 * _RIVALS], 2)
+        view = self._observer(cut.scan, self._searches(leads))
+        winner = self._body_in(view)
+        if view.passed and winner and not _is_same(winner, body):
+            # The cut was made for another pose, and may lack what speaks against this one.
+            if not self._is_possible(winner) or not (
+                cut := cut_by_pose(self._board, *winner, area)
+            ):
+                return None
+            body, view = winner, self._observer(cut.scan, self._searches(leads, winner))
+        return _Trial(leads, cut, view, body)
+
+    def _accept(self, cut: Cut, view: View, body: _Body) -> None:
+        body = self._body_in(view) or body
+        self.finds.append(Find(cut.scan, view, visible_share(self._board, *body)))
+        self._bodies.append(body)
+        self._board.claim(cut.pixels)
+        self._board.claim(glimpses_of(self._board, *body))
+
+    def _is_possible(self, body: _Body) -> bool:
+        """Whether enough of it would show, and it keeps out of what has been found."""
+        points = body.pose.inverse().apply(body.surface.samples[:128, :3])
+        depth = 2 * self._board.tolerance(body.surface)
+        is_apart = all(_share_inside(points, one, depth) < _MOST_INSIDE for one in self._bodies)
+        return is_apart and visible_share(self._board, *body) > _LEAST_VISIBLE
+
+    def _body_in(self, view: View) -> _Body | None:
+        """The likeliest object, as the view poses it."""
+        contenders = view.contenders
+        own = contenders.matches.get(int(view.probabilities[:-1].argmax())) if contenders else None
+        if not (contenders and own):
+            return None
+        match = max(own, key=lambda one: one.nominal)
+        pose = (contenders.scan.frame @ match.pose).inverse() @ self._frame
+        return _Body(match.known.shape.surfaces[match.surface], pose)
+
+    def _searches(self, leads: Leads, *bodies: _Body) -> Searches:
+        surfaces, starts = self._library.surfaces.surfaces, dict[int, list[Pose]]()
+        for body in bodies:
+            starts[surfaces.index(body.surface)] = [body.pose]
+        for at, row in zip(leads.surfaces.tolist(), leads.table, strict=True):
+            starts.setdefault(at, []).append(Pose.unpack(row[:12]))
+        chosen = [*starts][:_RIVALS]
+
+        def searches(scan: PreparedScan) -> Iterator[list[Proposal]]:
+            to_image = self._frame.inverse() @ scan.frame
+            guesses = (
+                np.array([(pose @ to_image).packed() for pose in starts[at][:_POSES]], np.float32)
+                for at in chosen
+            )
+            found = search(Target.of(scan, True), [surfaces[at] for at in chosen], guesses, _ON_CUT)
+            found = [one._replace(surface=chosen[one.surface]) for one in found]
+            yield refined(scan, surfaces, found)
+
+        return searches
+
+
+def _no_search(_: PreparedScan) -> list[list[Proposal]]:
+    return []
+
+
+def _is_same(one: _Body, other: _Body) -> bool:
+    """Whether they fill the same space, whichever way round a symmetry puts them."""
+    if one.surface is not other.surface:
+        return False
+    points = (other.pose @ one.pose.inverse()).apply(one.surface.samples[:64, :3])
+    gaps = np.linalg.norm(nearest_points(other.surface.tree, points)[0], axis=1)
+    return bool(gaps.max() < 0.04 * one.surface.diameter)
+
+
+def _share_inside(points: Floats, body: _Body, depth: float) -> float:
+    own = body.pose.apply(points)
+    own = own[np.linalg.norm(own, axis=1) < 0.6 * body.surface.diameter]
+    if body.surface.is_partial or not len(own):
+        return 0.0
+    offsets, triangles = nearest_points(body.surface.tree, own)
+    return np.count_nonzero(np.vecdot(offsets, body.surface.normals[triangles]) < -depth) / len(
+        points
+    )

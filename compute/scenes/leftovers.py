@@ -1,0 +1,103 @@
+"""Divides what no known object accounts for into things, by shape alone."""
+
+import numpy as np
+
+from beliefscan.compute.arrays import Floats, Ints
+from beliefscan.compute.geometry.neighbours import sample, voxel_means
+from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.isolation.cuts import share_over
+from beliefscan.compute.isolation.pieces import Surface
+from beliefscan.compute.isolation.table import Table, find_table
+from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.scenes.leads import Board
+from beliefscan.compute.scenes.patches import BACKGROUND, CLAIMED, CREASE
+
+_TABLE_SAMPLE = 1500
+_MOST_CELLS = 2500
+_FEWEST_PIXELS = 30
+_NARROWEST = 4  # pixels; a strip that is narrower is the rim of something else
+
+
+def leftovers(board: Board, least_area: float, has_background: bool) -> list[Ints]:
+    """The pixels of each thing that stands on the table, or anywhere if there is no table."""
+    image, labels = board.patches.image, board.labels
+    table = None if has_background or image.scan.clear is not None else _table(board)
+    is_left = labels >= CREASE
+    if table:
+        is_left[_bulky(board, table)] = True
+    pixels: Ints = np.flatnonzero(is_left)
+    if table:
+        pixels = pixels[table.clearance(image.frame.apply(image.points[pixels])) > 1]
+    pixels = _without_strips(pixels, image.shape)
+    if len(pixels) < _FEWEST_PIXELS:
+        return []
+    width = float(np.median(image.width_at(image.points[pixels, 2])))
+    cell = max(width * max(2, np.sqrt(len(pixels) / _MOST_CELLS)), 3 * board.patches.noise)
+    cells, owners = voxel_means(image.frame.apply(image.points[pixels]), cell)
+    upright = table.frame if table else image.scan.to_table or Pose()
+    surface = Surface(upright.apply(cells), upright.rotate(-image.scan.rays_to(cells)), cell)
+
+    def overshoot(points: Floats) -> Floats:
+        own = (upright @ image.frame).inverse().apply(points)
+        return np.asarray(image.points[image.pixels_at(image.places(own)), 2] - own[:, 2])
+
+    lumps = [one for one in surface.lumps() if not table or table.carries(cells[one])]
+    pieces = [piece for lump in lumps for piece in surface.split(lump)]
+    pieces = surface.rejoined(pieces, overshoot) if pieces else []
+    things = [pixels[np.isin(owners, piece)] for piece in pieces]
+    if table:
+        things = [one for one in things if not _holds_others(board, table, one)]
+    return sorted(
+        (one for one in things if len(one) >= max(_FEWEST_PIXELS, least_area / width**2)),
+        key=len,
+        reverse=True,
+    )
+
+
+def _table(board: Board) -> Table | None:
+    image = board.patches.image
+    pixels = sample(np.flatnonzero(image.is_hit & (board.labels != CLAIMED)), _TABLE_SAMPLE)
+    return find_table(
+        Scan(image.ends[image.rays[pixels, 0]], image.scan.origin, image.scan.direction)
+    )
+
+
+def _bulky(board: Board, table: Table) -> Ints:
+    """The pixels of planes that stand on the table, unless they are the walls of a bin."""
+    if len(board.patches.planes) < 2:
+        return np.empty(0, np.int64)
+    is_plane = (board.labels == BACKGROUND) & board.patches.image.is_hit
+    walls = _standing(board, table, np.flatnonzero(is_plane))
+    return walls[:0] if _holds_others(board, table, walls) else walls
+
+
+def _standing(board: Board, table: Table, pixels: Ints) -> Ints:
+    points = board.patches.image.frame.apply(board.patches.image.points[pixels])
+    is_above = table.clearance(points) > 2
+    return pixels[is_above][table.covers(points[is_above])]
+
+
+def _holds_others(board: Board, table: Table, pixels: Ints) -> bool:
+    """Whether they stand round most else that is on the table, as a bin or its rim does."""
+    image, is_other = board.patches.image, (board.labels >= 0) | (board.labels == CLAIMED)
+    is_other[pixels] = False
+    others = _standing(board, table, sample(np.flatnonzero(is_other), _TABLE_SAMPLE))
+    if not (len(pixels) and len(others)):
+        return False
+    to_table = table.frame @ image.frame
+    outline, contents = (
+        to_table.apply(image.points[sample(one, _TABLE_SAMPLE)]) for one in (pixels, others)
+    )
+    is_under_rim = np.median(contents[:, 2]) < outline[:, 2].max() + _NARROWEST * image.pixel
+    return bool(is_under_rim and share_over(contents, outline, -_NARROWEST * image.pixel) > 0.5)
+
+
+def _without_strips(pixels: Ints, shape: tuple[int, int]) -> Ints:
+    """Those that are connected to a spot where they are some pixels wide."""
+    from scipy.ndimage import label, minimum_filter
+
+    mask = np.zeros(shape, bool)
+    mask.flat[pixels] = True
+    groups = label(mask)[0]
+    is_wide = np.bincount(groups[minimum_filter(mask, _NARROWEST)], minlength=groups.max() + 1) > 0
+    return pixels[is_wide[groups.ravel()[pixels]]]
