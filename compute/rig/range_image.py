@@ -62,8 +62,16 @@ class RangeImage:
         """(N, 3) those away from the part's outline, where a reading may be a mix of two."""
         return self.ends[sliding_window_view(np.pad(self.hit, 1), (3, 3)).all(axis=(2, 3))]
 
-    def scan(self) -> Scan:
-        return _scan_of(self.origin, self.ends, self.hit, self.clear, self.is_wanted)
+    def scan(self, envelope: Envelope) -> Scan:
+        ends, rest = self.ends, self.is_wanted & ~self.hit
+        return Scan(
+            ends[self.hit],
+            self.origin,
+            clear=ends[rest & self.clear],
+            invalid=ends[rest & ~self.clear],
+            to_table=Pose(),
+            support=envelope.support,
+        )
 
     def repeats(self, earlier: Floats, tolerance: float) -> bool:
         """Whether the part shows as in the `ranges` of an earlier image, to within a pixel."""
@@ -106,7 +114,9 @@ def placed_scan(scan: Scan, pose: Pose, envelope: Envelope, noise: float) -> Sca
             "None of the scan's rays meets the envelope. Send millimetres in the camera's own "
             "frame (x right, y down, z forward), and check [hardware.geometry]."
         )
-    part = _scan_of(origin, ends, hit & (kinds == 0), is_clear | hit & (kinds == 1), is_wanted)
+    part = RangeImage(
+        origin, ends, hit & (kinds == 0), is_clear | hit & (kinds == 1), is_wanted
+    ).scan(envelope)
     # A part that was cut out beforehand has no clear rays, and its edge stands for its outline.
     return replace(
         part,
@@ -129,13 +139,6 @@ def _sorted(
     origins = np.broadcast_to(origin, flat.shape)
     ends, hit, clear = sort_rays(origins, flat, ranges.ravel(), envelope, far=far, noise=noise)
     return ends.reshape(directions.shape), hit.reshape(ranges.shape), clear.reshape(ranges.shape)
-
-
-def _scan_of(origin: Floats, ends: Floats, hit: Flags, clear: Flags, is_wanted: Flags) -> Scan:
-    rest = is_wanted & ~hit
-    return Scan(
-        ends[hit], origin, clear=ends[rest & clear], invalid=ends[rest & ~clear], to_table=Pose()
-    )
 
 
 def _unmatched(ranges: Floats, others: Floats, tolerance: float) -> int:

@@ -302,7 +302,7 @@ class Rig:
         if image.hit.any():
             self.references = self.references or [References(stops, image.ranges.reshape(1, -1))]
             self._latest_view = View(stops[0], image)
-        return self._with_sensor_model(image.scan())
+        return self._with_sensor_model(image.scan(self.model.envelope))
 
     def _image(self, stop: Floats) -> RangeImage:
         if not isinstance(camera := self.sensor, Camera):
