@@ -11,16 +11,21 @@ from beliefscan.compute.planning import (
     advise,
     explore,
     fresh_side,
+    proof,
     teaching_raster,
 )
 from beliefscan.compute.recognition import Evidence, accumulate, observe
 from beliefscan.compute.rig import AXES, StagePosition
+from beliefscan.compute.rig.axes import X
 from beliefscan.compute.rig.readings import scan_of_part
 from beliefscan.compute.simulation import Group, Placed, Sensor, measure
 from beliefscan.drivers.emulators.design import design_rig, envelope_for
 from beliefscan.drivers.emulators.world import resting, table_top
+from beliefscan.drivers.rig.sweep import rows_of
 
 VIEW_SECONDS = 10.0
+MEDIAN_OF_THREE = 0.67  # the noise of a ray, over that of one reading
+READING_SECONDS, LEAST_SWEEP, RUN_UP = 0.02, 0.66, 0.45  # as the drivers take them
 
 
 def instrument_for(solids, pitch=3.0, noise=0.2, sweeps=True):
@@ -33,19 +38,27 @@ def random_turn(rng):
 
 
 class CastRig:
-    """A solid on the table, turned by `rotation`, and the run that looks at it."""
+    """A solid on the table, turned by `rotation` and slid to `at`, and the run that looks at it.
 
-    def __init__(self, instrument, solid, rotation, rng):
-        self.instrument, self.rng = instrument, rng
-        self.pose = resting(Placed(solid, Pose(rotation))).pose @ Pose(rotation)
+    `seconds` adds up what the moves and the sweeps would take.
+    """
+
+    def __init__(self, instrument, solid, rotation, rng, at=(0.0, 0.0), goal=proof):
+        self.instrument, self.rng, self.goal = instrument, rng, goal
+        slid = Pose(translation=np.array([*at, 0.0]))
+        self.pose = slid @ resting(Placed(solid, Pose(rotation))).pose @ Pose(rotation)
         self.scene = Group([Placed(solid, self.pose), table_top(instrument.model.envelope)])
         self.position, self.sights, self.rays = StagePosition(), np.empty((0, 3)), 0
+        self.seconds, self.suggestions = 0.0, None
 
     def measure(self, stops):
         model, noise = self.instrument.model, self.instrument.noise
-        self.position, self.rays = StagePosition(*stops[-1].tolist()), self.rays + len(stops)
+        for row in rows_of(stops):
+            self.seconds += float(model.travel_time(self.position, row[0])) + self._crossing(row)
+            self.position = StagePosition(*row[-1].tolist())
+        self.rays += len(stops)
         rays = model.geometry.rays(stops)
-        ranges = measure(self.scene, *rays, Sensor(noise), self.rng)
+        ranges = measure(self.scene, *rays, Sensor(MEDIAN_OF_THREE * noise), self.rng)
         return scan_of_part(*rays, ranges, model.envelope, far=1e4, noise=noise)
 
     def full_view(self, evidence, turn, tilt):
@@ -54,15 +67,16 @@ class CastRig:
         return accumulate(evidence, observe(scan, evidence.library))
 
     def advice(self, evidence):
-        return advise(evidence, self.instrument, self.position, self.sights, VIEW_SECONDS)
+        terms = self.position, self.sights, VIEW_SECONDS, self.goal
+        return advise(evidence, self.instrument, *terms)
 
     def advised_view(self, evidence):
-        """As the daemon's automatic plan takes it; None if no view would help."""
+        """As the daemon's automatic plan takes it; None if the verdict needs no other view."""
         if not evidence.views:
-            side = fresh_side(self.instrument, self.position, self.sights)
-        elif not (side := next(iter(self.advice(evidence)), None)):
+            side = fresh_side(self.instrument, self.position, self.sights, evidence.library)
+        elif not ((side := next(iter(self.advice(evidence)), None)) and side.is_needed):
             return None
-        look = Look(self.instrument, evidence.library, side)
+        look = Look(self.instrument, evidence, side, self.goal)
         scan = look.raster.cover(self.measure)
         self._note_sight()
         while look.wants_more(
@@ -70,6 +84,13 @@ class CastRig:
         ):
             scan = scan.extended(look.raster.cover(self.measure))
         return after
+
+    def identify(self, library, most_views=9):
+        """The evidence at which the automatic plan ends."""
+        evidence = Evidence.start(library)
+        while evidence.views < most_views and (after := self.advised_view(evidence)):
+            evidence = after
+        return evidence
 
     def exploration(self, tolerance=0.2):
         """Yield each scan of a lesson, with the outlook after it."""
@@ -81,6 +102,13 @@ class CastRig:
             outlook = explore(scans, self.sights, self.instrument, self.position, **terms)
             side = outlook.side
             yield scans[-1], outlook
+
+    def _crossing(self, row):
+        model = self.instrument.model
+        stopping = float(model.travel_time(row[:-1], row[1:]).sum()) + READING_SECONDS * len(row)
+        if not self.instrument.sweeps:
+            return stopping
+        return min(max(np.ptp(row[:, X]) / model.axes["x"].speed, LEAST_SWEEP) + RUN_UP, stopping)
 
     def _note_sight(self):
         self.sights = np.vstack([self.sights, self.instrument.sight_at(self.position)])

@@ -1,16 +1,19 @@
 """Where to look next: the reachable sides that tell the most for the time that they take."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
-from beliefscan.compute.planning.forecast import Forecast
+from beliefscan.compute.planning.forecast import Forecast, novelty
+from beliefscan.compute.planning.goals import Goal, OpenFeatures, proof
 from beliefscan.compute.planning.instrument import Instrument
+from beliefscan.compute.planning.reach import Reach
 from beliefscan.compute.recognition import Evidence
 from beliefscan.compute.rig import StagePosition
 
 _SUGGESTIONS = 5
+_MOST_TRIES = 2
 _WORTHWHILE = 0.03  # share of the doubt that a view must be expected to remove
 
 
@@ -22,12 +25,14 @@ class Suggestion:
         sight: (3,) the beam there, in the table frame.
         gain: Expected information about what the object is, in bits.
         seconds: That the route takes.
+        is_needed: The run is undecided, or the side shows something that the goal has open.
     """
 
     position: StagePosition
     sight: Floats
     gain: float
     seconds: float
+    is_needed: bool = True
 
 
 def advise(
@@ -36,6 +41,7 @@ def advise(
     position: StagePosition,
     seen: Floats,
     view_seconds: float,
+    goal: Goal = proof,
 ) -> list[Suggestion]:
     """The best few sides, best first. There are none if no reachable view would help.
 
@@ -43,14 +49,36 @@ def advise(
         seen: (S, 3) lines of sight of the run's views, in the table frame.
         view_seconds: How long a scan takes once the stages are there.
     """
+    gains = _goal_gains(goal(evidence), instrument, seen)
+    if evidence.outcome and (sides := best_sides(gains, instrument, position, view_seconds)):
+        return sides
     forecast = Forecast(evidence, instrument, seen)
-    gains = forecast.gains(instrument.viewpoints.sights)
-    gains[gains <= _WORTHWHILE * forecast.doubt] = 0
-    return best_sides(gains, instrument, position, view_seconds, _SUGGESTIONS)
+    telling = forecast.gains(instrument.viewpoints.sights)
+    gains += telling * (telling > _WORTHWHILE * forecast.doubt)
+    sides = best_sides(gains, instrument, position, view_seconds)
+    return [replace(side, is_needed=not evidence.outcome) for side in sides]
+
+
+def _goal_gains(left: list[OpenFeatures], instrument: Instrument, seen: Floats) -> Floats:
+    """(V,) the worth of the open features that each viewpoint shows."""
+    sights = instrument.viewpoints.sights
+    gains = np.zeros(len(sights))
+    for one in left:
+        both = np.vstack([seen, sights])
+        areas = Reach(one.lying.known, one.lying.pose, instrument, both, one.worth > 0).areas
+        tried, shown = areas[: len(seen)], areas[len(seen) :]
+        # What several views should have shown and did not, is in shadow or gives no reading.
+        worth = one.worth * (np.count_nonzero(tried, axis=0) < _MOST_TRIES)
+        gains += (shown / shown.max(axis=0, initial=1e-9)) ** 0.25 @ worth
+    return gains * novelty(sights, seen)
 
 
 def best_sides(
-    gains: Floats, instrument: Instrument, position: StagePosition, view_seconds: float, count: int
+    gains: Floats,
+    instrument: Instrument,
+    position: StagePosition,
+    view_seconds: float,
+    count: int = _SUGGESTIONS,
 ) -> list[Suggestion]:
     """Up to `count` of the viewpoints whose (V,) gains are positive, by gain per second."""
     sides = instrument.viewpoints

@@ -18,7 +18,7 @@ from beliefscan.compute.planning.exposure import exposure
 from beliefscan.compute.planning.forecast import novelty
 from beliefscan.compute.planning.hull import hull_surface, shadows_of
 from beliefscan.compute.planning.instrument import Instrument
-from beliefscan.compute.planning.rays import SparseRaster
+from beliefscan.compute.planning.rays import Density, SparseRaster
 from beliefscan.compute.rig import StagePosition
 from beliefscan.compute.scans.sampling import MIN_POINTS, sample_scan
 from beliefscan.compute.scans.scan import Scan
@@ -49,12 +49,12 @@ class Outlook:
 
 
 def teaching_raster(instrument: Instrument, position: StagePosition) -> SparseRaster:
-    """As dense as a full raster on a small part. A large one takes no more rows."""
+    """As many rows as there is time for, whatever the part's size."""
     model, rows = instrument.model, _FEWEST_ROWS
     if instrument.sweeps and instrument.aims_rays:
         crossing = model.travel_time(StagePosition(), StagePosition(x=2 * model.envelope.radius))
         rows = int(np.clip(_SWEEPING_SECONDS / crossing, _FEWEST_ROWS, _MOST_ROWS))
-    return SparseRaster(instrument, position.turn, position.tilt, rows, _ASPECT)
+    return SparseRaster(instrument, position.turn, position.tilt, Density(rows, _ASPECT))
 
 
 def explore(

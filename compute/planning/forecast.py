@@ -36,15 +36,6 @@ _CHANCE = 1.0  # evidence that may be an accident of where its rays fall
 
 
 @dataclass(frozen=True, eq=False)
-class Dispute:
-    """Where the candidates differ: (N, 3) points of the table frame, each of (N,) worth."""
-
-    points: Floats
-    worth: Floats
-    reach: float
-
-
-@dataclass(frozen=True, eq=False)
 class _Guess:
     """A pose, its probability, and that of each of its variants."""
 
@@ -86,13 +77,13 @@ class Forecast:
             gains[at] = shares[at] * max(self._outlook(sights[at])[0], vague)
         return gains
 
-    def dispute(self, sight: Floats) -> tuple[float, Dispute] | None:
-        """The bits that a full scan along a sight could tell of posed guesses, and where."""
+    def dispute(self, sight: Floats) -> tuple[float, Floats, Floats]:
+        """The bits that a full scan along a sight could tell of posed guesses, and where.
+
+        The places are (N, 3) points of the table frame, each of (N,) worth.
+        """
         gain, points, worth = self._outlook(sight)
-        if not points:
-            return None
-        reach = variants_of(self._guesses[0].lying.known).patch_size / 2
-        return gain, Dispute(np.concatenate(points), np.concatenate(worth), reach)
+        return gain, np.vstack([np.empty((0, 3)), *points]), np.hstack([np.empty(0), *worth])
 
     def _outlook(self, sight: Floats) -> tuple[float, list[Floats], list[Floats]]:
         beliefs, gain, points, worth = self._evidence.probabilities, 0.0, [], []

@@ -1,74 +1,119 @@
-"""Active recognition: which side to scan next, and when its rays are enough."""
+"""One view of the automatic plan: which rays it takes, and when they are enough."""
 
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
-from beliefscan.compute.planning.advice import Suggestion, best_sides
-from beliefscan.compute.planning.forecast import Forecast, novelty
+from beliefscan.compute.planning.advice import Suggestion
+from beliefscan.compute.planning.forecast import Forecast
+from beliefscan.compute.planning.goals import Goal, proof
 from beliefscan.compute.planning.instrument import Instrument
-from beliefscan.compute.planning.rays import SparseRaster
+from beliefscan.compute.planning.rays import Density, SparseRaster
+from beliefscan.compute.planning.reach import Reach
 from beliefscan.compute.recognition import Evidence, Library
-from beliefscan.compute.rig import StagePosition, UnsafeMoveError
 
-# Rows across the part, by whether they are swept: then the rays along them are free. A few rows pin
-# a superellipsoid down, but a free-form object may have a feature between any two.
-_PLAIN_ROWS = {True: 4, False: 7}
-_FREE_FORM_ROWS = {True: 8, False: 12}
+# By whether rows are swept: then the rays along them are free. A few rows pin a superellipsoid or
+# a known pose down, but the first view of any other part must also show a hole that no model has.
+_PLAIN = {True: Density(5, 6), False: Density(7, 1)}
+_FIRST = {True: Density(9, 4, widest=4.0), False: Density(12, 1)}
+_LATER = {True: Density(5, 4), False: Density(8, 1)}
 _THICK_ROWS = 14
-_ASPECT = 12
-_BEST_SLOPE = -0.6  # of a first look, which should show the top as well as the side
-_MOST_ADDITIONS = 2
-_STAYING = 0.5  # of the best other side's gain
+_MOST_ADDITIONS, _MOST_AIMED = 3, 6
+_SURVEY_ROWS = 3, 8  # the fewest and the most across the table
+_WORTH_STAYING = 0.1  # of the doubt
+_DISPUTED = 0.2  # of the most that any place is
+_MOST_DISPUTED = 12
 
 
 class Look:
     """One view, from its first sparse rows until more rays would not pay."""
 
-    def __init__(self, instrument: Instrument, library: Library, side: Suggestion) -> None:
-        rows = (
-            _PLAIN_ROWS if len(library.superellipsoids[0]) == len(library) else _FREE_FORM_ROWS
-        )[instrument.sweeps]
+    def __init__(
+        self, instrument: Instrument, evidence: Evidence, side: Suggestion, goal: Goal = proof
+    ) -> None:
+        library, expected = evidence.library, _expected(evidence)
+        is_plain = len(library.superellipsoids[0]) == len(library)
+        density = _PLAIN if is_plain else _FIRST if expected is None else _LATER
         self.raster = SparseRaster(
-            instrument, side.position.turn, side.position.tilt, rows, _ASPECT
+            instrument,
+            side.position.turn,
+            side.position.tilt,
+            density[instrument.sweeps],
+            expected=expected,
+            survey=_survey_spacing(instrument, library),
         )
-        self._instrument = instrument
+        self._instrument, self._sight, self._goal = instrument, side.sight, goal
         self._additions = 0
+        if expected is not None:
+            self.raster.aim(self._features(evidence) + self._anomalies(evidence), _MOST_AIMED)
 
     def wants_more(self, evidence: Evidence, seen: Floats) -> bool:
         """Whether to `cover` the raster again. Evidence and sights end with this view so far."""
         view = evidence.seen[-1]
-        if not self._instrument.aims_rays:
+        self._additions += 1
+        if not self._instrument.aims_rays or self._additions > _MOST_ADDITIONS:
             return False
-        if not view.passed:
-            # Too few rays may be to blame, and two such views would make the part unknown.
-            return self.raster.thicken(_THICK_ROWS if view.is_stranger else 2 * _THICK_ROWS)
+        if not view.contenders:
+            return self.raster.thicken(2 * _THICK_ROWS)
+        targets = self._features(evidence)
+        if not evidence.outcome:
+            targets += self._disputed(evidence, seen)
+        if self.raster.aim(targets, _MOST_AIMED):
+            return True
         if evidence.outcome:
             return False
+        if not view.passed and evidence.views == 1:
+            # Too few rays may be to blame, and later views build on this one's poses.
+            return not view.is_stranger and self.raster.thicken(_THICK_ROWS)
         # What keeps a plain shape in doubt is a size, which closer rows measure better.
-        is_plain = evidence.library[view.passed[0]].is_superellipsoid
-        if is_plain and self.raster.thicken(_THICK_ROWS):
-            return True
-        self._additions += 1
-        if self._additions > _MOST_ADDITIONS:
-            return False
+        is_plain = bool(view.passed) and evidence.library[view.passed[0]].is_superellipsoid
+        return is_plain and self.raster.thicken(_THICK_ROWS // 2)
+
+    def _features(self, evidence: Evidence) -> list[Floats]:
+        """Where this side shows the features that the goal has open."""
+        targets = []
+        for left in self._goal(evidence) if self._instrument.aims_rays else []:
+            known, pose = left.lying.known, left.lying.pose
+            reach = Reach(known, pose, self._instrument, self._sight[None], left.worth > 0)
+            targets += [reach.spots(0, at) for at in np.flatnonzero(reach.areas[0]).tolist()]
+        return targets
+
+    def _anomalies(self, evidence: Evidence) -> list[Floats]:
+        """Where earlier views disagreed with the likeliest pose, and this one may too."""
+        return [
+            lying.pose.apply(anomaly.center[None])
+            for lying in evidence.poses[:1]
+            for sighting in lying.sightings
+            for anomaly in sighting.match.anomalies[:2]
+            if lying.pose.rotate(anomaly.normal) @ self._sight < 0.2
+        ]
+
+    def _disputed(self, evidence: Evidence, seen: Floats) -> list[Floats]:
         forecast = Forecast(evidence, self._instrument, seen)
-        if not (found := forecast.dispute(seen[-1])):
-            return False
-        gain, dispute = found
-        if gain <= _STAYING * forecast.gains(self._instrument.viewpoints.sights).max():
-            return False
-        return self.raster.ask_for(dispute.points, dispute.worth, dispute.reach)
+        gain, points, worth = forecast.dispute(self._sight)
+        if gain <= _WORTH_STAYING * forecast.doubt or not worth.any():
+            return []
+        chosen = np.argsort(-worth)[: np.count_nonzero(worth > _DISPUTED * worth.max())]
+        return list(points[chosen[:_MOST_DISPUTED], None])
 
 
-def fresh_side(instrument: Instrument, position: StagePosition, seen: Floats) -> Suggestion:
-    """A side to look from with no advice to go by: near, well raised, and unlike the (S, 3) seen.
+def _expected(evidence: Evidence) -> Floats | None:
+    """Points that outline the part: the hits so far, and the likeliest object where it fits."""
+    views = [view for view in evidence.seen if view.contenders and view.to_table]
+    if not views:
+        return None
+    points = [
+        v.to_table.apply(v.contenders.scan.scan.points)
+        for v in views
+        if v.to_table and v.contenders
+    ]
+    if evidence.poses and not all(view.is_stranger for view in views):
+        lying = evidence.poses[0]
+        points.append(lying.pose.apply(lying.known.shape.surfaces[0].samples[:, :3]))
+    return np.vstack(points)
 
-    Raises:
-        UnsafeMoveError: No safe route leads to any.
-    """
-    sights = instrument.viewpoints.sights
-    appeal = np.exp(-4 * (sights[:, 2] - _BEST_SLOPE) ** 2) * (novelty(sights, seen) + 1e-6)
-    for side in best_sides(appeal, instrument, position, view_seconds=10, count=1):
-        return side
-    where = instrument.model.describe(position)
-    raise UnsafeMoveError(f"no safe path leads from {where} to any view: check the keep-out zones")
+
+def _survey_spacing(instrument: Instrument, library: Library) -> float:
+    """Rows so close meet even the narrowest object, should one lie beside the part."""
+    narrowest = float(np.sort(library.surfaces.extents, axis=1)[:, 1].min())
+    across = 2 * instrument.model.envelope.radius
+    return float(np.clip(narrowest, across / _SURVEY_ROWS[1], across / _SURVEY_ROWS[0]))

@@ -1,6 +1,7 @@
 """The space that a part may fill, and the stage positions that are forbidden."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.rig.axes import AXES, Finite, NonNegative, Positive, Settings
@@ -41,6 +42,10 @@ class Envelope(Settings, frozen=True, kw_only=True):
     def reach(self) -> float:
         """Distance from the centre to the rims."""
         return float(np.hypot(self.radius, self.height / 2))
+
+    def widened(self, margin: float) -> "Envelope":
+        """So many millimetres larger all round and on top."""
+        return replace(self, radius=self.radius + margin, height=self.height + margin)
 
     def distance(self, points: Floats) -> Floats:
         """From (..., 3) points of the table frame to the cylinder; 0 inside it."""

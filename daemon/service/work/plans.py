@@ -22,32 +22,30 @@ class Plan(Protocol):
     def scan_view(self, run: Run, more_follow: bool) -> None:
         """Measure the next view, and leave it open."""
 
-    def is_stuck(self, run: Run) -> bool:
-        """Whether no further view could decide the run."""
+    def is_done(self, run: Run) -> bool:
+        """Whether the plan has no view left that the verdict needs."""
 
 
 class AutoPlan:
-    """Follows the advice, and scans each side only as densely as the candidates require."""
+    """Follows the advice, and aims rays at what the candidates dispute and the goal has open."""
 
     def __init__(self, context: WorkerContext) -> None:
         self._context = context
-        self._first = fresh_side(context.instrument, context.position, np.empty((0, 3)))
+        fresh_side(context.instrument, context.position, np.empty((0, 3)))
 
     def scan_view(self, run: Run, more_follow: bool) -> None:
-        instrument = self._context.instrument
+        instrument, position = self._context.instrument, self._context.position
         if run.suggestions:
             side = run.suggestions[0]
-        elif run.evidence.views:
-            side = fresh_side(instrument, self._context.position, run.sights)
         else:
-            side = self._first
-        look = Look(instrument, run.library, side)
+            side = fresh_side(instrument, position, run.sights, run.library)
+        look = Look(instrument, run.evidence, side, run.goal)
         run.measure(look.raster)
         while run.open_view and look.wants_more(run.open_view.evidence, run.sights):
             run.measure(look.raster)
 
-    def is_stuck(self, run: Run) -> bool:
-        return run.evidence.views > 0 and not run.suggestions
+    def is_done(self, run: Run) -> bool:
+        return run.evidence.views > 0 and not any(side.is_needed for side in run.suggestions)
 
 
 class FixedPlan:
@@ -71,8 +69,8 @@ class FixedPlan:
         stops, self._next = self._next, self._raster(next(self._turns))
         run.measure(stops, then_to=StagePosition(*self._next[0].tolist()) if more_follow else None)
 
-    def is_stuck(self, run: Run) -> bool:
-        return False
+    def is_done(self, run: Run) -> bool:
+        return run.evidence.outcome is not None
 
 
 PLANS: dict[commands.Plan, Callable[[WorkerContext], Plan]] = {"auto": AutoPlan, "fixed": FixedPlan}
@@ -81,9 +79,8 @@ PLANS: dict[commands.Plan, Callable[[WorkerContext], Plan]] = {"auto": AutoPlan,
 def follow_plan(run: Run, plan: Plan, views: int | None) -> events.Verdict:
     """Take exactly `views` views, or with None as many as it takes to be sure."""
     while run.evidence.views < (views or run.context.config.scan.max_views):
-        is_over = run.evidence.outcome or plan.is_stuck(run)
-        if not views and is_over and not run.wants_sharper_picks():
+        if not views and plan.is_done(run) and not run.wants_sharper_picks():
             break
         plan.scan_view(run, more_follow=run.evidence.views + 1 < (views or 0))
         run.close_view()
-    return run.finish("indistinguishable" if plan.is_stuck(run) else "budget")
+    return run.finish("indistinguishable" if plan.is_done(run) else "budget")

@@ -11,7 +11,7 @@ import structlog
 from beliefscan.compute import recognition
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.planning import Suggestion, advise
+from beliefscan.compute.planning import Goal, Suggestion, advise, proof
 from beliefscan.compute.rig import StagePosition
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.operations import messages
@@ -54,6 +54,7 @@ class Run:
     library: As it was when the run began.
     evidence: Of the views that are closed.
     sights: (S, 3) in the table frame, of the views that the rig took, the open one included.
+    goal: What the advice and the automatic plan look at, beyond telling the objects apart.
     suggestions: Where to look next, best first, as of the last view that the rig took.
     advice: The same as published; None if the last view was submitted.
     """
@@ -68,6 +69,7 @@ class Run:
         self.open_view: OpenView | None = None
         self.verdict: events.Verdict | None = None
         self.sights: Floats = np.empty((0, 3))
+        self.goal: Goal = proof
         self.suggestions: list[Suggestion] = []
         self.advice: events.Advice | None = None
         self._tag = options.tag
@@ -237,7 +239,12 @@ class Run:
     def _advise(self, view_seconds: float) -> events.Advice:
         context = self.context
         self.suggestions = advise(
-            self.evidence, context.instrument, context.position, self.sights, view_seconds
+            self.evidence,
+            context.instrument,
+            context.position,
+            self.sights,
+            view_seconds,
+            self.goal,
         )
         advice = messages.advice_message(
             self.suggestions, context.instrument.model, run=self.number, number=self.evidence.views

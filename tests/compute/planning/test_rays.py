@@ -5,11 +5,12 @@ import pytest
 
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
-from beliefscan.compute.planning import SparseRaster
+from beliefscan.compute.planning import Density, SparseRaster
 from beliefscan.compute.simulation import Group, Placed
 from benchmarks.blocks import milled
 from benchmarks.cast_rig import CastRig
 
+FEW = Density(4, 4)
 BALL = Superellipsoid(np.full(3, 20.0), np.ones(2))
 # A mast with a beam, from whose far end a second leg hangs short of the table.
 GALLOWS = milled(
@@ -27,41 +28,44 @@ def recording(rig, asked):
 
 @pytest.mark.parametrize("sweeps", [True, False])
 @pytest.mark.parametrize("solid", [BALL, GALLOWS])
-def test_thickening_ends_with_every_hit_and_no_ray_twice(solid, sweeps, instrument, rng):
+def test_thickening_reaches_the_whole_part_with_no_ray_twice(solid, sweeps, instrument, rng):
     instrument, asked = replace(instrument, sweeps=sweeps), []
-    rig, raster = CastRig(instrument, solid, np.eye(3), rng), SparseRaster(instrument, 0, 0, 5, 12)
-    hits = [len(raster.cover(recording(rig, asked)).points)]
-    while raster.thicken(64):
-        hits.append(len(raster.cover(recording(rig, asked)).points))
-    full = instrument.raster(0, 0, instrument.pitch, packing=3 if sweeps else 1)
+    rig, raster = CastRig(instrument, solid, np.eye(3), rng), SparseRaster(instrument, 0, 0, FEW)
+    hits = [raster.cover(recording(rig, asked)).points]
+    while raster.thicken(16):
+        hits.append(raster.cover(recording(rig, asked)).points)
+    everywhere = rig.measure(instrument.raster(0, 0, instrument.pitch)).points
+    aim = instrument.model.geometry.aim
+    gaps = np.linalg.norm(aim(0, 0, everywhere)[:, None] - aim(0, 0, np.vstack(hits)), axis=2)
     assert len(set(asked)) == len(asked)
-    assert set(asked) < set(map(tuple, full))
-    assert hits[0] < sum(hits) / 2
-    assert sum(hits) >= 0.95 * len(rig.measure(full).points)
+    assert len(hits[0]) < sum(map(len, hits)) / 2
+    assert gaps.min(axis=1).max() < 5
 
 
 @pytest.mark.parametrize("sweeps", [True, False])
-def test_a_small_part_is_found_anywhere(sweeps, instrument, rng):
+def test_a_small_part_is_found_anywhere_and_the_pitch_follows_it(sweeps, instrument, rng):
     instrument = replace(instrument, sweeps=sweeps)
     bead = Superellipsoid(np.full(3, 4.0), np.ones(2))
     rig = CastRig(instrument, bead, np.eye(3), rng)
     rig.scene = Placed(bead, Pose(translation=np.array([25.0, -20, 4])))
-    assert len(SparseRaster(instrument, 0, 0, 4, 12).cover(rig.measure).points) >= 4
+    assert len(SparseRaster(instrument, 0, 0, Density(10, 4)).cover(rig.measure).points) >= 50
 
 
-def test_only_the_whole_raster_shows_that_the_table_is_empty(instrument, rng):
-    rig = CastRig(instrument, BALL, np.eye(3), rng)
+def test_only_rows_as_close_as_a_full_rasters_show_that_the_table_is_empty(instrument, rng):
+    rig, asked = CastRig(instrument, BALL, np.eye(3), rng), []
     rig.scene = Group([])
-    assert not len(SparseRaster(instrument, 0, 0, 4, 12).cover(rig.measure).points)
-    assert rig.rays == len(instrument.raster(0, 0, instrument.pitch, packing=3))
+    assert not len(SparseRaster(instrument, 0, 0, FEW).cover(recording(rig, asked)).points)
+    rows, full = np.unique(np.array(asked)[:, 3]), instrument.raster(0, 0, instrument.pitch)[:, 3]
+    assert np.abs(full[:, None] - rows).min(axis=1).max() < 0.75 * instrument.pitch
 
 
-def test_rows_are_added_where_they_are_asked_for(instrument, rng):
-    rig, raster = CastRig(instrument, BALL, np.eye(3), rng), SparseRaster(instrument, 0, 0, 4, 12)
-    raster.cover(rig.measure)
-    spot = np.array([0, 0, 20]) - 20 * instrument.sight_at(rig.position)
-    assert raster.ask_for(spot[None], np.ones(1), reach=5)
-    heights = instrument.model.geometry.aim(
-        0, 0, np.vstack([spot, raster.cover(rig.measure).points])
-    )
-    assert np.abs(heights[1:, 3] - heights[0, 3]).max() < 6
+@pytest.mark.parametrize("sweeps", [True, False])
+def test_rays_are_added_where_they_are_aimed(sweeps, instrument, rng):
+    instrument = replace(instrument, sweeps=sweeps)
+    rig, raster = CastRig(instrument, BALL, np.eye(3), rng), SparseRaster(instrument, 0, 0, FEW)
+    aim = instrument.model.geometry.aim
+    rows = np.unique(aim(0, 0, raster.cover(rig.measure).points)[:, 3].round(3))
+    stop = np.array([[0, 0, 3, (rows[1] + rows[2]) / 2]])
+    spot = rig.measure(stop).points
+    assert raster.aim([spot], most=1)
+    assert np.linalg.norm(raster.cover(rig.measure).points - spot, axis=1).min() < 1
