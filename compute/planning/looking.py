@@ -13,9 +13,9 @@ from beliefscan.compute.recognition import Evidence, Library
 
 # By whether rows are swept: then the rays along them are free. A few rows pin a superellipsoid or
 # a known pose down, but the first view of any other part must also show a hole that no model has.
-_PLAIN = {True: Density(5, 6), False: Density(7, 1)}
-_FIRST = {True: Density(9, 4, widest=4.0), False: Density(12, 1)}
-_LATER = {True: Density(5, 4), False: Density(8, 1)}
+_PLAIN = {True: Density(5, 6, longest=1.0), False: Density(7, 1)}
+_FIRST = {True: Density(9, 4, widest=4.0, longest=1.0), False: Density(12, 1)}
+_LATER = {True: Density(5, 4, longest=1.0), False: Density(8, 1)}
 _THICK_ROWS = 14
 _MOST_ADDITIONS, _MOST_AIMED = 3, 6
 _SURVEY_ROWS = 3, 8  # the fewest and the most across the table

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import pairwise
 
@@ -28,11 +28,13 @@ class Density:
         rows: About how many cross a part that looks as wide as it is high.
         aspect: How many times closer than the rows the rays lie, if they are swept.
         widest: Millimetres between rows, which up to twice as many of them keep to.
+        longest: Millimetres between swept rays, at the most.
     """
 
     rows: int
     aspect: float
     widest: float = math.inf
+    longest: float = math.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +89,7 @@ class SparseRaster:
             y, xs = min(wanted, key=lambda row: abs(row[0] - self._at[1]))
             xs = xs[:: -1 if abs(xs[-1] - self._at[0]) < abs(xs[0] - self._at[0]) else 1]
             self._at, self._left = np.array([xs[-1], y]), len(wanted)
-            hits = np.empty(0)
+            hits: Floats = np.empty(0)
             if len(stops := self._usable(y, xs)):
                 scans.append(measure(stops))
                 hits = self._aimed(scans[-1].points)[:, 0]
@@ -127,8 +129,7 @@ class SparseRaster:
     def thicken(self, enough: int) -> bool:
         """Want twice the rows, unless there are `enough`. Returns whether any ray is new."""
         while self._density.rows < enough and self._instrument.aims_rays:
-            old = self._density
-            self._density = Density(2 * old.rows, old.aspect, old.widest)
+            self._density = replace(self._density, rows=2 * self._density.rows)
             if self._wants_more():
                 return True
         return False
@@ -185,7 +186,8 @@ class SparseRaster:
         envelope = self._instrument.model.envelope
         angles = np.radians(np.arange(0, 360, 10))
         rim = envelope.radius * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
-        ys = self._aimed(rim + (0, 0, min(spacing, envelope.radius) / 8))[:, 1]
+        rim[:, 2] = min(spacing, envelope.radius) / 8
+        ys = self._aimed(rim)[:, 1]
         count = max(1, round(np.ptp(ys) / spacing))
         rows = ys.min() + np.ptp(ys) * (np.arange(count) + 0.5) / count
         return [*np.clip(rows, self._low[1], self._high[1]).tolist()]
@@ -212,7 +214,7 @@ class SparseRaster:
         """Along a row. Powers of two make a finer step take in the rays of a coarser."""
         wanted, usual = stride, self._search_step()
         if self._instrument.sweeps:
-            wanted = min(stride / self._density.aspect, max(usual, stride / _PACKING / 2))
+            wanted = min(stride / self._density.aspect, self._density.longest)
         finest = 2.0 ** math.ceil(math.log2(_FINEST / usual))
         return usual * max(2.0 ** round(math.log2(wanted / usual)), finest)
 

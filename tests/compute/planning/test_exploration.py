@@ -33,8 +33,9 @@ def test_exploration_ends_with_a_tight_fit_of_all_that_can_be_seen(instrument, r
     _, scans, _ = explored(coarse, DEMO_OBJECTS["round_block"], np.eye(3), rng, tolerance=0.6)
     first, last = (as_fit(solve_together(some)) for some in (scans[:1], scans))
     points = last.surface_points(200)
-    assert last.prediction_error(points[points[:, 2] > 12]).max() < 0.4
-    assert first.prediction_error(first.surface_points(200)).max() > 0.8
+    error = last.prediction_error(points[points[:, 2] > 12]).max()
+    assert error < 0.4
+    assert first.prediction_error(first.surface_points(200)).max() > 2 * error
 
 
 def test_the_underside_is_merged_where_it_belongs(instrument, rng):

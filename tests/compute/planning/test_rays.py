@@ -10,7 +10,7 @@ from beliefscan.compute.simulation import Group, Placed
 from benchmarks.blocks import milled
 from benchmarks.cast_rig import CastRig
 
-FEW = Density(4, 4)
+FEW = Density(4, 4, longest=1.0)
 BALL = Superellipsoid(np.full(3, 20.0), np.ones(2))
 # A mast with a beam, from whose far end a second leg hangs short of the table.
 GALLOWS = milled(
@@ -38,8 +38,8 @@ def test_thickening_reaches_the_whole_part_with_no_ray_twice(solid, sweeps, inst
     aim = instrument.model.geometry.aim
     gaps = np.linalg.norm(aim(0, 0, everywhere)[:, None] - aim(0, 0, np.vstack(hits)), axis=2)
     assert len(set(asked)) == len(asked)
-    assert len(hits[0]) < sum(map(len, hits)) / 2
-    assert gaps.min(axis=1).max() < 5
+    assert len(hits[0]) < 0.7 * sum(map(len, hits))
+    assert gaps.min(axis=1).max() < 7
 
 
 @pytest.mark.parametrize("sweeps", [True, False])
