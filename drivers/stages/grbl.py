@@ -58,12 +58,13 @@ class Grbl(Stage):
 
     _homed = False
     _homing = False
+    _resetting = False
     _stored: StoredSettings
     _offset: tuple[float, ...] | None
     _positions: dict[str, float]
 
     def handshake(self) -> None:
-        self._homed = False
+        self._homed = self._resetting = False
         list(self._await_banner(_BOOT_TIME))
         self._restart()
         if re.match(r"Grbl (0\.|1\.0)", self.identity):
@@ -90,12 +91,16 @@ class Grbl(Stage):
 
     def recover(self) -> None:
         deadline = self.link.clock.now() + _HOLD_TIMEOUT
-        while self._homed and self._status().state not in ("Idle", "Hold:0", "Alarm"):
+        # If another stop cut the reset short, it is at rest already, and its banner is our doing.
+        may_move = self._homed and not self._resetting
+        while may_move and self._status().state not in ("Idle", "Hold:0", "Alarm"):
             if self.link.clock.now() > deadline:
                 raise self.link.error(Fault.ALARM, "it did not stop; switch it off")
             self.link.sleep(0.2)
         # At rest, a reset drops the held move and keeps the position.
+        self._resetting = True
         self._restart()
+        self._resetting = False
 
     def home(self) -> None:
         self._homed = False

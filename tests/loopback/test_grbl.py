@@ -204,3 +204,21 @@ def test_soft_limits_are_refused_on_a_rig_without_switches(start):
     )
     emulated.stages["grbl"].stored[20] = 1
     assert "set $20=0" in str(failure_of(rig.connect))
+
+
+def test_a_second_stop_during_recovery_is_not_taken_for_a_restart(start, monkeypatch):
+    emulated, rig = start()
+    home, link = rig.position, rig.devices[0].link
+
+    def stop_after_the_reset(data, write=link.write):
+        write(data)
+        if data == b"\x18":
+            monkeypatch.undo()
+            rig.stop()
+            emulated.clock.sleep(0.5)
+
+    monkeypatch.setattr(link, "write", stop_after_the_reset)
+    rig.make_safe()
+    rig.reset()
+    rig.tend()
+    assert rig.position == home
