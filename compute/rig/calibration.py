@@ -223,7 +223,7 @@ class _Problem:
             upright = np.sum(heights > self.height) <= len(heights) / 2
             if upright and (gap := np.median(np.abs(self.gaps(values, few)))) < 0.7 * least:
                 best, least = values, gap
-            if least < 0.01 * self.radius:
+            if least < (0.025 if self.is_camera else 0.01) * self.radius:
                 break
         return best
 

@@ -79,7 +79,7 @@ class RangeImage:
         if earlier.size != ranges.size:
             return False
         earlier = earlier.reshape(ranges.shape)
-        changed = _unmatched(earlier, ranges, tolerance) + _unmatched(ranges, earlier, tolerance)
+        changed = unmatched(earlier, ranges, tolerance) + unmatched(ranges, earlier, tolerance)
         return bool(changed <= _STRAYS + _ALIKE * np.count_nonzero(self.hit))
 
     def sees_through(self, points: Floats, tolerance: float) -> bool:
@@ -141,7 +141,7 @@ def _sorted(
     return ends.reshape(directions.shape), hit.reshape(ranges.shape), clear.reshape(ranges.shape)
 
 
-def _unmatched(ranges: Floats, others: Floats, tolerance: float) -> int:
+def unmatched(ranges: Floats, others: Floats, tolerance: float) -> int:
     """How many ranges lie outside those of their own and the eight next pixels of another image."""
     windows = sliding_window_view(np.pad(others, 1, constant_values=np.nan), (3, 3))
     is_hit = np.isfinite(ranges)

@@ -16,7 +16,7 @@ from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.rig.axes import AXES, TURN, AxisName, X
 from beliefscan.compute.rig.model import RigModel
 from beliefscan.compute.rig.profiles import beam_numbers, fan_ranges, joined
-from beliefscan.compute.rig.range_image import RangeImage
+from beliefscan.compute.rig.range_image import RangeImage, unmatched
 from beliefscan.compute.rig.readings import on_part
 
 _PIXELS_PER_BEAM = 0.75
@@ -25,6 +25,7 @@ _MOST_DIVERGENCE = np.radians(50)  # between a hit's true ray and the view's
 _STEEPEST = 5.0  # depth over width, of a surface that is still told from an edge
 _LOST_PROFILES = 3.5  # a step this many times the usual one is a gap
 _DROPOUT = 2  # beams
+_STRETCHES = 16  # of a sweep, whose usual profiles are compared
 
 
 def sweep_span(model: RigModel, stop: Floats, name: AxisName) -> tuple[float, float]:
@@ -59,6 +60,16 @@ class SweptFan:
         """Each point's (N, 4) stage position, (N, 3) beam in the sensor's frame, and range."""
         rows, beams, ranges = self._polar
         return self._stops[rows], beams, ranges
+
+    def stands_still(self, noise: float) -> bool:
+        """Whether all profiles are the same to within a beam, as they are if the axis is jammed."""
+        stretches = np.array_split(self._ranges, min(_STRETCHES, len(self._ranges)))
+        first, *others = (np.sort(ranges, axis=0)[None, len(ranges) // 2] for ranges in stretches)
+        tolerance = self._cell + 4 * noise
+        changes = (
+            unmatched(first, one, tolerance) + unmatched(one, first, tolerance) for one in others
+        )
+        return max(changes, default=0) <= 1
 
     def image(self, noise: float) -> RangeImage:
         envelope, (pose, size, pitch) = self.model.envelope, self._view

@@ -306,7 +306,19 @@ class Rig:
 
     def _image(self, stop: Floats) -> RangeImage:
         if not isinstance(camera := self.sensor, Camera):
-            return self.sweep_profiles(stop).image(self.error)
+            swept = self.sweep_profiles(stop)
+            image = swept.image(self.error)
+            # One profile, spun by a table that only seems to turn, would pass for a round part.
+            if (
+                image.hit.any()
+                and not self.settings.sensor.encoder
+                and swept.stands_still(self.error)
+            ):
+                raise InputError(
+                    f"No profile changed while {swept.axis} moved. It is jammed, or a round part "
+                    "stands right on the axis: move that 2 mm aside, or wire an encoder."
+                )
+            return image
         ranges = self._read_at(stop[None]).reshape(camera.pixels.shape[:2])
         pose, beams = self.model.geometry.sensor_pose(stop), unit(camera.pixels)
         return RangeImage.of_camera(pose, beams, ranges, self.model.envelope, self.error)

@@ -85,9 +85,10 @@ class Gocator(ProfileSensor):
         self.switch_laser(False)
 
     def switch_laser(self, on: bool) -> None:
-        # A sensor that is in that state already may refuse, so the state is what counts.
+        if self._is_running() == on:
+            return
         status, _ = self._exchange(wire.START if on else wire.STOP, _SWITCHING_TIMEOUT)
-        if (self._states().state == wire.RUNNING) != on:
+        if self._is_running() != on:
             detail = f"it did not {'start' if on else 'stop'} (status {status}): see its web page"
             raise self.link.error(Fault.LASER, detail)
 
@@ -118,6 +119,9 @@ class Gocator(ProfileSensor):
     def stop_stream(self) -> None:
         self._data.close()
 
+    def _is_running(self) -> bool:
+        return self._states().state == wire.RUNNING
+
     def _states(self) -> wire.States:
         return self.link.parse(wire.parse_states, self._ask(wire.STATES))
 
@@ -133,7 +137,9 @@ class Gocator(ProfileSensor):
         self.link.write(wire.encode(command))
         self._unanswered.append(command)
         while self._unanswered:
-            kind, body = self._reply(command, timeout)
+            kind, body = self._reply(
+                command, _SWITCHING_TIMEOUT if self._unanswered[1:] else timeout
+            )
             self._unanswered.pop()
         if kind != command:
             raise self.link.garbled(f"the reply {kind:#06x} to command {command:#06x}")

@@ -1,5 +1,10 @@
 """Profilers and cameras on the emulated rig: true rays, and the same safety as a point sensor."""
 
+import re
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from msgspec.structs import replace
@@ -9,6 +14,7 @@ from beliefscan.compute.geometry.pose import unit
 from beliefscan.compute.geometry.solids import cast
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.rig import KeepOut
+from beliefscan.compute.rig.kinematics import beams_of
 from beliefscan.compute.simulation import DEMO_OBJECTS, Group
 from beliefscan.drivers.emulators.mishaps import inject
 from beliefscan.drivers.faults import Fault, StoppedError
@@ -121,6 +127,7 @@ def test_time_stamps_at_another_rate_are_a_fault(start):
 )
 def test_a_turning_sweep_keeps_to_limits_and_zones(start, adjust):
     emulated, rig = start(adjust=adjust, **TURNING)
+    emulated.nudge(2)
     turns = []
     for tick in range(200):
         emulated.clock.after(0.05 * tick, lambda: turns.append(emulated.true_position.turn))
@@ -246,3 +253,42 @@ def test_a_jammed_table_is_told_from_a_symmetric_part(start, name, is_jammed):
     emulated.motors["turn"].stall(emulated.clock.now(), is_jammed)
     view(rig), view(rig, 180)
     assert rig.references_agree() != is_jammed
+
+
+def test_a_jammed_turning_sweep_does_not_pass_for_a_round_part(start):
+    emulated, rig = start(DEMO_OBJECTS["block"], **TURNING)
+    emulated.motors["turn"].stall(emulated.clock.now())
+    with pytest.raises(InputError, match="jammed"):
+        view(rig)
+
+
+def test_the_manuals_plug_in_sweeps_a_part(start, monkeypatch):
+    emulated, _ = start(home=False, **PROFILER)
+    clock, fan = emulated.clock, np.linspace(-14, 14, 300)
+    head = SimpleNamespace(model="Acme", close=lambda: None, sent=0)
+    head.set_laser = lambda on: setattr(head, "is_lit", on)
+    head.clear_buffer = lambda: setattr(head, "sent", int(200 * clock.now()))
+
+    def poll():
+        times = np.arange(head.sent, int(200 * clock.now()) + 1) / 200
+        head.sent += len(times)
+        lines = [emulated.world.ranges(time[None], fan)[:, None] for time in times]
+        points = [ranges * beams_of(fan)[:, ::2] for ranges in lines]
+        return [
+            SimpleNamespace(microseconds=1e6 * t, xz=xz)
+            for t, xz in zip(times, points, strict=True)
+        ]
+
+    head.poll = poll
+    monkeypatch.setitem(sys.modules, "acme_sdk", SimpleNamespace(open=lambda port: head))
+    page, plug_in = (Path(__file__).parents[2] / "docs/writing-a-driver.md").read_text(), {}
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1], plug_in)
+    monkeypatch.setattr(
+        "beliefscan.drivers.rig.rig.make_sensor",
+        lambda *given: plug_in["AcmeLine"]("sensor", *given),
+    )
+    with Rig(emulated.settings, clock) as rig:
+        rig.home()
+        assert worst_gap(emulated, view(rig)) < 0.2
+        clock.after(1.0, lambda: setattr(head, "poll", None))
+        assert failure_of(view, rig).fault == Fault.LINK_LOST
