@@ -12,6 +12,8 @@ import msgspec
 from aiohttp import WSMsgType, web
 from aiohttp.typedefs import Handler, Middleware
 
+from beliefscan.compute.errors import InputError
+from beliefscan.daemon.web import uploads
 from beliefscan.daemon.web.bridge import Answer, Bridge, Request
 from beliefscan.protocol import RefusedError
 
@@ -38,13 +40,14 @@ class _Addressed(msgspec.Struct):
 
 def make_app(bridge: Bridge, token: str) -> web.Application:
     routes = _Routes(bridge)
-    app = web.Application(middlewares=[_guard(token)], client_max_size=MAX_REQUEST_BYTES)
+    app = web.Application(middlewares=[_guard(token)], client_max_size=uploads.MOST_BYTES)
     app.add_routes(
         [
             web.get("/{token}", routes.add_slash),
             web.get("/{token}/", routes.asset),
             web.get("/{token}/socket", routes.socket),
             web.post("/{token}/stop", routes.stop),
+            web.post("/{token}/upload", routes.upload),
             web.get("/{token}/{name}", routes.asset),
         ]
     )
@@ -83,12 +86,21 @@ class _Routes:
         raise web.HTTPNotFound
 
     async def stop(self, _: web.Request) -> web.StreamResponse:
-        """All else goes by websocket, so a browser's few HTTP connections are free for this."""
+        """All but uploads go by websocket, so a browser has HTTP connections free for this."""
         try:
             await self._bridge.stop()
         except (RefusedError, OSError) as error:
             raise web.HTTPBadGateway(text=str(error)) from None
         return web.Response(status=204)
+
+    async def upload(self, request: web.Request) -> web.StreamResponse:
+        name = request.query.get("name", "")
+        try:
+            uploads.check_file(name, request.content_length or 0)
+            upload = await asyncio.to_thread(self._bridge.uploads.add, name, await request.read())
+        except InputError as error:
+            raise web.HTTPBadRequest(text=str(error)) from None
+        return web.Response(body=msgspec.json.encode(upload), content_type="application/json")
 
     async def socket(self, request: web.Request) -> web.StreamResponse:
         socket = web.WebSocketResponse(heartbeat=20, max_msg_size=MAX_REQUEST_BYTES, compress=False)

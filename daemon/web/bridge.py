@@ -1,6 +1,6 @@
 """What a page may ask over its websocket, and how each request is answered.
 
-A request is a bus command as JSON, or one of the two questions defined here. The page itself fills
+A request is a bus command as JSON, or one of those defined here. The page itself fills
 in `boot` and `expires`, so the daemon refuses a click that was held up anywhere on the way.
 """
 
@@ -8,11 +8,14 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
+from beliefscan.compute.errors import InputError
 from beliefscan.daemon.web.bus import Bus, Pulse
 from beliefscan.daemon.web.scene import Scene, scene_of
+from beliefscan.daemon.web.uploads import Uploads
 from beliefscan.protocol import RefusedError, View, commands
-from beliefscan.protocol.events import Cloud
+from beliefscan.protocol.events import Cloud, ErrorCode
 from beliefscan.protocol.replies import Reply
 
 
@@ -26,19 +29,41 @@ class GetScene(commands.Query, frozen=True, kw_only=True, tag="get_scene"):
     cursor: commands.Count
 
 
+class TeachUpload(commands.Teach, frozen=True, kw_only=True, tag="teach_upload"):
+    """Teach from a file that was uploaded."""
+
+    upload: str
+    units: str
+
+
+class PlaceUpload(commands.Command, frozen=True, kw_only=True, tag="place_upload"):
+    """Lay a file that was uploaded on a simulated table."""
+
+    upload: str
+    units: str
+    yaw: commands.Number = 0.0
+    rest: commands.Count = 0
+
+
 Request = (
     NextPulse
     | GetScene
+    | TeachUpload
+    | PlaceUpload
     | commands.Snapshot
     | commands.Fetch
     | commands.Outcome
     | commands.ListObjects
     | commands.ListRevisions
     | commands.ListRuns
+    | commands.GetModel
     | commands.Identify
+    | commands.Verify
+    | commands.Place
     | commands.Teach
     | commands.Amend
     | commands.RollBack
+    | commands.Forget
     | commands.Home
     | commands.Reset
     | commands.Cancel
@@ -46,17 +71,19 @@ Request = (
 
 
 class Answer(Struct, frozen=True, omit_defaults=True):
-    """Has a `result`, or an `error` for people to read."""
+    """Has a `result`, or an `error` for people to read, with its `code` if it was refused."""
 
     id: str
     result: Reply | Pulse | Scene | None = None
     error: str | None = None
+    code: ErrorCode | None = None
 
 
 class Bridge:
     """Belongs to the event loop's thread."""
 
     def __init__(self, bus: Bus) -> None:
+        self.uploads = Uploads()
         self._bus = bus
         self._pulse = Pulse()
         self._pulsed = asyncio.Event()
@@ -74,9 +101,13 @@ class Bridge:
                     return Answer(request.id, self._pulse)
                 case GetScene():
                     return Answer(request.id, await asyncio.to_thread(self._scene, request.cursor))
+                case TeachUpload() | PlaceUpload():
+                    return Answer(request.id, await asyncio.to_thread(self._with_mesh, request))
                 case _:
                     return Answer(request.id, await asyncio.to_thread(self._bus.ask, request))
-        except (RefusedError, OSError) as error:
+        except RefusedError as refusal:
+            return Answer(request.id, error=str(refusal), code=refusal.code)
+        except (InputError, OSError) as error:
             return Answer(request.id, error=str(error))
 
     async def stop(self) -> None:
@@ -85,6 +116,15 @@ class Bridge:
         stopped = thread.submit(self._bus.ask, commands.Stop())
         thread.shutdown(wait=False)
         await asyncio.wrap_future(stopped)
+
+    def _with_mesh(self, request: TeachUpload | PlaceUpload) -> Reply:
+        fields = asdict(request)
+        triangles = self.uploads.triangles(fields.pop("upload"), fields.pop("units"))
+        if isinstance(request, TeachUpload):
+            fields["triangles"] = triangles
+            return self._bus.ask(commands.Teach(**fields))
+        thing = commands.Thing(triangles=triangles, yaw=fields.pop("yaw"), rest=fields.pop("rest"))
+        return self._bus.ask(commands.Place(**fields, objects=[thing]))
 
     def _scene(self, cursor: int) -> Scene:
         view = next(iter(self._bus.ask(commands.Fetch(after=max(cursor - 1, 0))).events), None)

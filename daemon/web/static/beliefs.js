@@ -1,74 +1,35 @@
-// The verdict, the run's totals, and what the chosen view shows by itself.
+// The belief up to the chosen view, and what that view shows by itself.
 
 import { byId, facts, fill, html, named } from "./dom.js";
 import { UNKNOWN } from "./run.js";
-import { REASONS, counted, duration, figures, fixed, moment, percent, sideText } from "./words.js";
+import { counted, duration, figures, fixed, percent, sideText, sizeText } from "./words.js";
 
 const MOST_BARS = 6;
 const LEAST_SHOWN = 0.001;
 const LEAST_NAMED = 0.1; // belief in a part
+const CUT_SHORT = ["moved", "stopped", "fault", "interrupted"];
+const DOUBTFUL = 0.1;
+const VOTE_IN_DOUBT =
+  "A vote (✓) says only that the view fits that object. It also fits untaught parts that " +
+  "differ where this view did not look, so those keep a share.";
 
 export const nameOf = (name) =>
   name === UNKNOWN ? html("em", {}, "not in the library") : named(name);
 
-export function showVerdict(run, isPinned) {
-  const [title, mood, remark] = headline(run);
-  const { started, tag } = run?.summary ?? {};
-  byId("outcome").className = `card live ${mood}`;
-  byId("follow").hidden = !isPinned;
-  fill(
-    byId("verdict"),
-    run &&
-      html(
-        "small",
-        {},
-        `${isPinned ? "Run" : "Latest run"} #${run.number} · ${moment(started)}`,
-        tag && [" · ", named(tag)],
-      ),
-    html("h2", {}, title),
-    html("p", {}, remark),
-  );
-}
-
-function headline(run) {
-  if (!run) return ["No runs yet", "neutral", "The next one will show here as it happens."];
-  if (!run.verdict)
-    return ["Looking…", "busy", `No verdict yet, after ${counted(run.views.length, "view")}.`];
-  const { reason, object, label, confidence, views, candidates, detail } = run.verdict;
-  const after = `after ${counted(views, "view")}`;
-  const category = label && [" Label: ", named(label), "."];
-  if (reason === "identified") {
-    return [
-      named(object),
-      "good",
-      [`Identified with confidence ${percent(confidence)} ${after}.`, category],
-    ];
-  }
-  const rivals = candidates
-    .slice(0, MOST_BARS)
-    .map((name, at) => [at ? " or " : " It may be ", named(name)]);
-  const more = candidates.length > MOST_BARS && ` or one of ${candidates.length - MOST_BARS} more`;
-  return [
-    ...REASONS[reason],
-    [`No object was named, ${after}. `, detail, category, rivals, more, rivals.length > 0 && "."],
-  ];
-}
-
-export function showTotals(run) {
-  const totals = run?.totals.at(-1);
-  const isVoid = REASONS[run?.verdict?.reason]?.[1] === "bad";
+export function showTotals(run, view) {
+  const totals = view && run.totals[view.view];
+  const isVoid = CUT_SHORT.includes(run?.verdict?.reason);
   byId("totals").hidden = !totals;
   if (!totals) return;
   const votes = new Map(Object.entries(totals.votes));
-  const pose = run.verdict?.pose;
+  const title = `Belief after view ${view.view} of ${run.views.at(-1).view}`;
   fill(
     byId("totals"),
-    html("h2", {}, "Accumulated belief", html("small", {}, "votes")),
+    html("h2", {}, title, html("small", {}, "votes")),
     isVoid && html("p.hint", {}, "The run did not finish. Do not act on these."),
     bars(run, totals, (name) => votes.get(name)),
     totals.parts.length > 1 &&
       facts(Object.fromEntries(totals.parts.filter(leader).map(partTotal))),
-    pose && facts({ [`Origin, ${pose.frame} frame`]: poseText(pose) }),
   );
 }
 
@@ -93,6 +54,7 @@ export function showView(run, view) {
       view,
       (name) => passed.includes(name) && html("span", { title: "This view votes for it" }, "✓"),
     ),
+    passed.length > 0 && view.unknown > DOUBTFUL && html("p.hint", {}, VOTE_IN_DOUBT),
     facts({
       Scan: [counted(points, "point"), position && `, ${sideText(position)}`],
       Time: spent.filter(Boolean).join(", "),
@@ -145,12 +107,7 @@ function partFact(part, at) {
 }
 
 function formText({ size, shape, noise }) {
-  const extent = size.map((half) => fixed(2 * half)).join(" × ");
+  const extent = sizeText(size.map((half) => 2 * half));
   const exponents = shape.map((exponent) => fixed(exponent, 2)).join(", ");
-  return [html("div", {}, `${extent} mm`), `shape ${exponents}; noise ${figures(noise)} mm`];
-}
-
-function poseText({ translation, covariance }) {
-  const spread = Math.sqrt(covariance[0][0] + covariance[1][1] + covariance[2][2]);
-  return `${translation.map((value) => fixed(value)).join(", ")} ±\u00a0${figures(spread)}\u00a0mm`;
+  return [html("div", {}, extent), `shape ${exponents}; noise ${figures(noise)} mm`];
 }

@@ -1,24 +1,23 @@
 // The one orthographic camera that the scan and the view sphere are seen through. Up is +z.
 
+import { clamp, direction } from "./vectors.js";
+
 const RADIANS_PER_PIXEL = 0.01;
 const KEY_TURN = Math.PI / 12;
 const KEY_ZOOM = 1.25;
 const ASIDE = 0.7; // radians from the sensor, so that some of the unseen side shows too
 const ABOVE = 0.6; // the elevation that the camera leans toward, so that the table shows
 
-export const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-export const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
-
-export function direction(azimuth, elevation) {
-  return [
-    Math.cos(azimuth) * Math.cos(elevation),
-    Math.sin(azimuth) * Math.cos(elevation),
-    Math.sin(elevation),
-  ];
-}
+/** The screen's rightward, downward and near axes, for an eye that lies along a direction. */
+export const screenAxes = (azimuth, elevation) => [
+  direction(azimuth + Math.PI / 2, 0),
+  direction(azimuth, elevation - Math.PI / 2),
+  direction(azimuth, elevation),
+];
 
 export class Camera {
   zoom = 1;
+  target = null; // the point in the middle, if not the picture's centre
   #azimuth = 0;
   #elevation = 0;
   #toward = [0, -1, 0];
@@ -29,35 +28,38 @@ export class Camera {
   constructor(element, moved) {
     this.#moved = moved;
     this.#listenToPointers(element);
-    element.ondblclick = () => this.#reset();
+    element.ondblclick = () => this.reset();
     element.onkeydown = (event) => this.#press(event);
     const wheel = (event) => {
       event.preventDefault();
       this.#steer(0, 0, KEY_ZOOM ** -Math.sign(event.deltaY));
     };
     element.addEventListener("wheel", wheel, { passive: false });
-    this.#reset();
+    this.reset();
   }
 
   /** Look from near a sensor that lies along `toward`, unless the operator has chosen a side. */
   follow(toward) {
     this.#toward = toward ?? this.#toward;
-    if (!this.#isSteered) this.#reset();
+    if (!this.#isSteered) this.reset();
   }
 
-  /** A function from a point to [rightward, downward, nearness]. */
-  projection() {
-    const right = direction(this.#azimuth + Math.PI / 2, 0);
-    const down = direction(this.#azimuth, this.#elevation - Math.PI / 2);
-    const near = direction(this.#azimuth, this.#elevation);
-    return (point) => [dot(point, right), dot(point, down), dot(point, near)];
+  lookAt(target, [azimuth, elevation], zoom) {
+    this.target = target;
+    [this.#azimuth, this.#elevation, this.zoom] = [azimuth, elevation, zoom];
+    this.#steer(0, 0);
   }
 
-  #reset() {
+  get axes() {
+    return screenAxes(this.#azimuth, this.#elevation);
+  }
+
+  reset() {
     const [x, y, z] = this.#toward;
     this.#azimuth = Math.atan2(y, x) + ASIDE;
     this.#elevation = (Math.atan2(z, Math.hypot(x, y)) + ABOVE) / 2;
     this.zoom = 1;
+    this.target = null;
     this.#isSteered = false;
     this.#moved();
   }
@@ -81,7 +83,7 @@ export class Camera {
       "-": [0, 0, 1 / KEY_ZOOM],
     }[event.key];
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === "0") this.#reset();
+    if (event.key === "0") this.reset();
     if (!move) return;
     event.preventDefault();
     this.#steer(...move);

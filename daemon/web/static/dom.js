@@ -43,4 +43,16 @@ export function facts(values) {
 /** Text of the user's, kept from reordering its neighbours. */
 export const named = (text) => html("bdi", {}, text);
 
+/** A form's text fields, trimmed, with null for the empty ones. */
+export function valuesOf(form) {
+  const texts = [...new FormData(form)].filter(([, value]) => typeof value === "string");
+  return Object.fromEntries(texts.map(([name, text]) => [name, text.trim() || null]));
+}
+
+/** A form's handler that keeps the browser from sending it. */
+export const handled = (action) => (event) => {
+  event.preventDefault();
+  action(event);
+};
+
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);

@@ -1,32 +1,39 @@
-// The list of past runs, a page at a time.
+// The list of past runs, a page at a time, and finding runs in it.
 
-import { byId, fill, html, named } from "./dom.js";
+import { addressed, goTo, runAddress } from "./address.js";
+import { byId, fill, handled, html, named, valuesOf } from "./dom.js";
+import { nameMeant } from "./library.js";
 import { ask } from "./link.js";
-import { showNotice } from "./rig.js";
 import { REASONS, counted, moment } from "./words.js";
 
 const PAGE = 50;
 
+const search = byId("search");
 let runs = [];
-let newest = 0;
-let before = null; // null on the first page, which follows the journal
+let hasOlder = false;
+let befores = []; // the run that each page turned to lies before. The first follows the journal
+let asked = 0;
 let seen = null;
 let shown = null;
 
-export function setUpHistory(showRun) {
-  byId("runs").onclick = ({ target }) => {
-    const button = target.closest("button");
-    if (button) showRun(Number(button.value));
-  };
-  byId("older").onclick = () => turnTo(runs.at(-1).run);
-  byId("newer").onclick = () => turnTo(before + PAGE);
-  byId("paging").onsubmit = (event) => {
-    event.preventDefault();
-    const number = event.target.elements.run.valueAsNumber;
-    showRun(number);
-    if (!runs.some(({ run }) => run === number)) turnTo(number + 1);
-  };
-}
+byId("older").onclick = () => turnTo([...befores, runs.at(-1).run]);
+byId("newer").onclick = () => turnTo(befores.slice(0, -1));
+byId("paging").onsubmit = handled(({ target }) => {
+  const number = target.elements.run.valueAsNumber;
+  goTo(runAddress(number));
+  if (runs.some(({ run }) => run === number)) return;
+  search.reset();
+  turnTo([number + 1]);
+});
+search.oninput = () => turnTo([]);
+search.onsubmit = handled(() => {});
+search.elements.reason.append(
+  ...Object.entries(REASONS).map(([value, [text]]) => html("option", { value }, text)),
+);
+addEventListener("hashchange", () => {
+  const { run, object } = addressed();
+  if (run === null && object === null) turnTo([]);
+});
 
 export async function updateHistory({ boot, cursor, run }) {
   const present = `${boot} ${cursor} ${run}`;
@@ -41,36 +48,43 @@ export function markInHistory(number) {
 }
 
 async function turnTo(next) {
-  before = next > newest ? null : next;
-  await load().catch((error) => showNotice("bad", "Could not list runs.", error.message));
+  befores = next;
+  await load().catch(() => (seen = null)); // the next pulse tries again
   byId("runs").scrollTop = 0;
 }
 
 async function load() {
-  const wanted = before;
-  const { runs: found = [] } = await ask("list_runs", { before, limit: PAGE });
-  if (wanted !== before) return;
-  runs = found;
-  newest = Math.max(newest, runs[0]?.run ?? 0);
+  const number = ++asked;
+  const { tag, object, reason } = valuesOf(search);
+  const { runs: found = [] } = await ask("list_runs", {
+    before: befores.at(-1),
+    limit: PAGE + 1,
+    tag_prefix: tag,
+    object: object && nameMeant(object),
+    reasons: reason ? [reason] : [],
+  });
+  if (number !== asked) return;
+  [runs, hasOlder] = [found.slice(0, PAGE), found.length > PAGE];
   showRuns();
 }
 
 function showRuns() {
-  byId("newer").disabled = before === null;
-  byId("older").disabled = !(runs.at(-1)?.run > 1);
-  fill(byId("runs"), runs.length ? runs.map(entry) : html("li.hint", {}, "No runs yet."));
+  const isSearching = Object.values(valuesOf(search)).some(Boolean);
+  const none = html("li.hint", {}, isSearching ? "No run matches." : "No runs yet.");
+  byId("newer").disabled = !befores.length;
+  byId("older").disabled = !hasOlder;
+  fill(byId("runs"), runs.length ? runs.map(entry) : none);
 }
 
 function entry({ run, started, views, verdict, reason, tag }) {
-  const [text, mood] =
-    reason === "identified" ? [verdict, "good"] : (REASONS[reason] ?? ["In progress", "busy"]);
+  const [text, mood] = REASONS[reason] ?? ["In progress", "busy"];
   return html(
     "li",
     {},
     html(
-      `button.entry.${mood}`,
-      { id: `run-${run}`, value: run, "aria-current": run === shown && "true" },
-      named(text),
+      `a.entry.${mood}`,
+      { id: `run-${run}`, href: runAddress(run), "aria-current": run === shown && "true" },
+      named(verdict ?? text),
       html("small", {}, `#${run}`),
       html("small", {}, counted(views, "view"), tag && [" · ", named(tag)]),
       html("small", {}, moment(started)),

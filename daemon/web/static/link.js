@@ -5,7 +5,7 @@ const PATIENCE_MS = 12000;
 const waiting = new Map();
 let connection = null;
 
-/** Send a request (see bridge.py), and resolve to its result. */
+/** Send a request (see bridge.py), and resolve to its result. A refusal has the bus's `code`. */
 export async function ask(type, fields = {}) {
   const socket = await (connection ??= connect());
   const id = crypto.randomUUID();
@@ -27,8 +27,8 @@ function connect() {
     socket.onopen = () => resolve(socket);
     socket.onclose = () => reject(drop(socket));
     socket.onmessage = ({ data }) => {
-      const { id, result, error } = JSON.parse(data);
-      if (error) waiting.get(id)?.reject(new Error(error));
+      const { id, result, error, code } = JSON.parse(data);
+      if (error) waiting.get(id)?.reject(Object.assign(new Error(error), { code }));
       else waiting.get(id)?.resolve(result);
     };
   });

@@ -1,72 +1,117 @@
-// Joins the panels, and keeps them in step with the daemon.
+// Joins the panels, and keeps them in step with the daemon and with the page's address.
 
-import { showTotals, showVerdict, showView } from "./beliefs.js";
-import { setUpControls, updateControls } from "./controls.js";
+import "./controls.js";
+import "./placing.js";
+import "./verifying.js";
+import { LATEST, addressed, goTo } from "./address.js";
+import { showTotals, showView } from "./beliefs.js";
 import { byId } from "./dom.js";
-import { markInHistory, setUpHistory, updateHistory } from "./history.js";
+import { showFindings } from "./findings.js";
+import { markInHistory, updateHistory } from "./history.js";
+import { updateJobs } from "./jobs.js";
 import { updateLibrary } from "./library.js";
 import { ask } from "./link.js";
-import { showNotice, showStale, showStatus } from "./rig.js";
+import { matchOf } from "./matches.js";
+import { updateNotice } from "./notice.js";
+import { showObject } from "./object.js";
+import { showStale, showStatus } from "./rig.js";
 import { Follower } from "./run.js";
-import { showScene } from "./scene.js";
+import { refresh, showScene, turnTo } from "./scene.js";
+import { offerRun, teachFromShownRun } from "./teaching.js";
 import { showTimeline } from "./timeline.js";
+import { showVerdict } from "./verdict.js";
 
 const STALE_AFTER_MS = 3000;
 const RETRY_MS = 500;
 
-const follower = new Follower(showRun);
+const follower = new Follower(addressed().run, showRun);
 let chosenView = null; // null follows the newest
 let advice = null;
 
 function showRun() {
-  const { run, isPinned } = follower;
-  showVerdict(run, isPinned);
-  showTotals(run);
+  const { run } = follower;
+  offerRun(run);
+  if (addressed().object !== null) return;
+  document.body.classList.remove("of-object");
+  showVerdict(run);
+  showFindings(run?.verdict, showPlace);
   markInHistory(run?.number);
   showChosenView();
 }
 
+function viewOnShow() {
+  const views = follower.run?.views ?? [];
+  return views.find((each) => each.time === chosenView?.time) ?? views.at(-1);
+}
+
 function showChosenView() {
+  if (addressed().object !== null) return;
   const { run } = follower;
-  const newest = run?.views.at(-1);
-  const view = run?.views.find((each) => each.time === chosenView?.time) ?? newest;
+  const [view, newest] = [viewOnShow(), run?.views.at(-1)];
   const isAdvised =
     advice &&
     advice.boot === newest?.boot &&
     advice.run === run.number &&
     advice.view === newest.view;
   showTimeline(run, view);
+  showTotals(run, view);
   showView(run, view);
-  showScene(run, view, isAdvised && !run.verdict ? advice.positions : []);
+  showScene({ run, view, advice: isAdvised && !run.verdict ? advice.positions : [] });
 }
 
-function goTo(number) {
-  follower
-    .show(number)
-    .catch((error) => showNotice("bad", "Could not show the run.", error.message));
+function showPlace(place) {
+  if (!matchOf(follower.run, viewOnShow()).pose) chosenView = null;
+  showChosenView();
+  turnTo(place);
+}
+
+function showAddressedObject() {
+  const { object } = addressed();
+  if (object === null) return;
+  document.body.classList.add("of-object");
+  markInHistory(null);
+  showObject(object);
+  showScene({ object });
 }
 
 function goStale(cause) {
   showStale(cause);
-  updateControls(null, follower.run);
+  updateJobs(null);
 }
 
 /** The page counts as live only once every panel has caught up with a fresh status. */
 async function takePulse() {
   const { status, advice: advised, trouble } = await ask("next_pulse");
   if (!status) throw new Error(trouble);
-  await Promise.all([follower.catchUp(status), updateHistory(status), updateLibrary(status)]);
+  const [hasNewLibrary] = await Promise.all([
+    updateLibrary(status),
+    follower.catchUp(status),
+    updateHistory(status),
+  ]);
+  if (hasNewLibrary) {
+    showAddressedObject();
+    refresh();
+  }
   showStatus(status);
-  updateControls(status, follower.run);
+  updateNotice(status);
+  updateJobs(status);
   if (advised?.time !== advice?.time) {
     advice = advised;
     showChosenView();
   }
 }
 
-setUpControls(() => goTo(null));
-setUpHistory(goTo);
-byId("follow").onclick = () => goTo(null);
+addEventListener("hashchange", async () => {
+  chosenView = null;
+  showAddressedObject();
+  await follower.show(addressed().run).catch(() => {}); // the next pulse tries again
+  byId("outcome").scrollIntoView({ block: "start" });
+});
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("a")?.href === location.href) goTo(location.hash);
+});
+byId("follow").onclick = () => goTo(LATEST);
+byId("teach-this").onclick = teachFromShownRun;
 byId("timeline").onchange = ({ target }) => {
   const { views } = follower.run;
   chosenView = views.slice(0, -1).find(({ view }) => view === Number(target.value));

@@ -1,87 +1,111 @@
-// Paints points and shaded surfaces from back to front on a 2D canvas, which needs no GPU.
+// Paints a picture: the table, shaded bodies and points, and the marks that lie over them.
 
-import { clamp, dot } from "./camera.js";
+import { screenAxes } from "./camera.js";
+import { COLOURS, kindOf, reachOf } from "./models.js";
+import { Raster, rgb } from "./raster.js";
+import { AXES, moved, plus } from "./vectors.js";
 
-const RAMP = [
-  [38, 70, 150],
-  [32, 140, 170],
-  [70, 190, 140],
-  [235, 205, 80],
-  [240, 110, 60],
-];
-const LIGHT = [-0.36, -0.48, 0.8];
-const FILL = 0.42; // the picture's radius, as a share of the canvas's shorter side
-const POINT_LIFT = 0.12; // of the radius: noise puts half of a surface's points just beneath it
+const FILL = 0.44; // the picture's radius, as a share of the canvas's shorter side
+const POINT_LIFT = 0.04; // of the radius: noise puts half of a surface's points just beneath it
+const MOST_PIXELS = 3e6;
+const AXIS_COLOURS = { x: "#ff6b6b", y: "#5fd68a", z: "#a9c8ff" };
+const TRIAL_PIXELS = 48;
+const TRIAL_SIDES = [0.5, 1.2, 0.1, -0.7].flatMap((elevation) =>
+  Array.from({ length: 8 }, (_, at) => [0.3 + (at * Math.PI) / 4, elevation]),
+);
 
-export const RAMP_COLOURS = RAMP.map((colour) => `rgb(${colour})`);
+const layer = document.createElement("canvas");
+const rasters = new Map(); // the last draft's and the last fine one's
 
 /**
- * `picture` has `center` and `radius`; `clouds` of {points, colour, size}; `surfaces` as in scene.py;
- * `errorRange`, the [low, high] of the logarithmic colour scale; and `hasTable`.
+ * `picture` has `center`, `radius` and `hasTable`; `clouds` of {points, colour, size}; and `bodies`
+ * of {mesh, pose, colourAt}. Those that are library objects also have `model` and `deviations`.
+ * A draft is coarser, and several times as quick.
  */
-export function paint(canvas, camera, picture) {
+export function paint(canvas, camera, picture, isDraft) {
   const { clientWidth: width, clientHeight: height } = canvas;
   Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
-  if (!picture) return;
-  const pen = canvas.getContext("2d");
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.lineJoin = "round";
+  if (!(picture && width && height)) return;
+  const fineness = Math.min(isDraft ? 1 : 2, Math.sqrt(MOST_PIXELS / (width * height)));
   const scale = (camera.zoom * FILL * Math.min(width, height)) / picture.radius;
-  const turned = camera.projection();
-  const [centerX, centerY] = turned(picture.center);
-  const project = (point) => {
-    const [x, y, near] = turned(point);
-    return [width / 2 + (x - centerX) * scale, height / 2 + (y - centerY) * scale, near * scale];
-  };
+  const raster = rasterOf(isDraft, Math.round(width * fineness), Math.round(height * fineness));
+  raster.begin(camera.axes, camera.target ?? picture.center, scale * fineness);
+  for (const body of picture.bodies) raster.drawBody(body);
+  for (const cloud of picture.clouds) {
+    raster.drawPoints(cloud, Math.round(cloud.size * fineness), POINT_LIFT * picture.radius);
+  }
+  Object.assign(layer, { width: raster.image.width, height: raster.image.height });
+  layer.getContext("2d").putImageData(raster.image, 0, 0);
+
+  const pen = canvas.getContext("2d");
+  const project = (point) => raster.project(point).map((value) => value / fineness);
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.font = `12px ${getComputedStyle(canvas).fontFamily}`;
   if (picture.hasTable) paintTable(pen, project, picture);
-  const marks = [
-    ...picture.surfaces.flatMap((surface) => faceMarks(surface, project, picture.errorRange)),
-    ...picture.clouds.flatMap((cloud) =>
-      pointMarks(cloud, project, POINT_LIFT * picture.radius * scale),
-    ),
-  ];
-  for (const mark of marks.sort((a, b) => a.near - b.near)) mark.paint(pen);
+  pen.drawImage(layer, 0, 0, width, height);
   paintRuler(pen, scale, height);
+  Object.assign(pen, { textAlign: "center", textBaseline: "middle", font: `bold ${pen.font}` });
+  for (const body of picture.bodies.filter(({ model }) => model)) {
+    paintAxes(pen, project, body);
+    body.deviations.forEach((deviation, at) => {
+      const center = moved(body.pose, deviation.center);
+      const isHidden = raster.isHidden(raster.project(center), reachOf(deviation, body.model));
+      paintFlag(pen, project(center), at + 1, COLOURS[kindOf(deviation)], isHidden);
+    });
+  }
 }
 
-function faceMarks({ vertices, faces, errors }, project, [low, high]) {
-  const placed = vertices.map(project);
-  return faces.flatMap((face, at) => {
-    const [a, b, c] = face.map((vertex) => placed[vertex]);
-    const [u, v] = [b, c].map((corner) => corner.map((value, axis) => value - a[axis]));
-    // The screen's axes are left-handed, so the outward normal is v x u.
-    const normal = [
-      v[1] * u[2] - v[2] * u[1],
-      v[2] * u[0] - v[0] * u[2],
-      v[0] * u[1] - v[1] * u[0],
-    ];
-    if (normal[2] <= 0) return [];
-    const light = 0.72 + (0.28 * dot(normal, LIGHT)) / Math.hypot(...normal);
-    const colour = rampColour(Math.log((errors[at] ?? high) / low) / Math.log(high / low), light);
-    const paint = (pen) => {
-      pen.fillStyle = pen.strokeStyle = colour;
-      trace(pen, [a, b, c, a]);
-      pen.fill();
-      pen.stroke(); // closes the seams that antialiasing leaves
+/** The azimuth and elevation from which most of a deviation shows. Those from above win ties. */
+export function bestSide(body, deviation) {
+  const raster = new Raster(TRIAL_PIXELS, TRIAL_PIXELS);
+  const reach = reachOf(deviation, body.model);
+  const shown = TRIAL_SIDES.map((side) => {
+    let count = 0;
+    const colourAt = (_, spot) => {
+      count += Math.hypot(...plus(deviation.center, spot, -1)) < reach;
+      return rgb(0, 0, 0);
     };
-    return { near: (a[2] + b[2] + c[2]) / 3, paint };
+    raster.begin(screenAxes(...side), moved(body.pose, deviation.center), TRIAL_PIXELS / 2 / reach);
+    raster.drawBody({ ...body, colourAt });
+    return side[1] > 0 ? count : count / 2;
+  });
+  return TRIAL_SIDES[shown.findIndex((count) => count >= 0.8 * Math.max(...shown))];
+}
+
+function rasterOf(key, width, height) {
+  const image = rasters.get(key)?.image;
+  if (image?.width !== width || image.height !== height)
+    rasters.set(key, new Raster(width, height));
+  return rasters.get(key);
+}
+
+// CAD origins often lie far outside the part, so the axes are drawn from its middle.
+function paintAxes(pen, project, { model, pose }) {
+  const along = (axis, length) => project(moved(pose, plus(model.center, axis, length)));
+  Object.entries(AXIS_COLOURS).forEach(([name, colour], at) => {
+    const length = (model.high[at] - model.low[at]) / 2 + 0.2 * model.radius;
+    pen.fillStyle = pen.strokeStyle = colour;
+    trace(pen, [along(AXES[at], 0), along(AXES[at], length)]);
+    pen.stroke();
+    const [x, y] = along(AXES[at], length + 0.07 * model.radius);
+    pen.fillText(name, x, y);
   });
 }
 
-function pointMarks({ points, colour, size }, project, lift) {
-  return points.map(project).map(([x, y, near]) => ({
-    near: near + lift,
-    paint(pen) {
-      pen.fillStyle = colour;
-      pen.fillRect(x - size / 2, y - size / 2, size, size);
-    },
-  }));
-}
-
-function rampColour(share, light) {
-  const place = clamp(share, 0, 0.9999) * (RAMP.length - 1);
-  const [from, to] = RAMP.slice(Math.floor(place));
-  return `rgb(${from.map((value, at) => Math.round(light * (value + (to[at] - value) * (place % 1))))})`;
+function paintFlag(pen, [x, y], number, colour, isHidden) {
+  const head = [x + 20, y - 24];
+  pen.globalAlpha = isHidden ? 0.4 : 1;
+  pen.strokeStyle = "#fff";
+  trace(pen, [[x, y], head]);
+  pen.stroke();
+  pen.fillStyle = `rgb(${colour})`;
+  pen.beginPath();
+  pen.arc(...head, 10, 0, 2 * Math.PI);
+  pen.fill();
+  pen.stroke();
+  pen.fillStyle = "#11151c";
+  pen.fillText(number, ...head);
+  pen.globalAlpha = 1;
 }
 
 function paintTable(pen, project, { center, radius }) {
@@ -120,7 +144,6 @@ function paintRuler(pen, scale, height) {
     [right, level - 5],
   ]);
   pen.stroke();
-  pen.font = `12px ${getComputedStyle(pen.canvas).fontFamily}`;
   pen.fillText(`${Number(length.toPrecision(1))} mm`, left + 5, level - 6);
 }
 

@@ -1,7 +1,7 @@
 // The rig's state: the header, its banners and the card of facts.
 
 import { byId, facts, fill, html } from "./dom.js";
-import { duration, fixed, moment, positionText, sideText } from "./words.js";
+import { duration, fixed, moment, positionText, prose, sideText } from "./words.js";
 
 const STATES = {
   starting: ["Starting", "busy"],
@@ -52,22 +52,6 @@ export function showStale(cause) {
   showAlarm(["bad", "Not live.", `${cause} ${age}`]);
 }
 
-/** Tell how a command ended, until the next command or until it is dismissed. */
-export function showNotice(mood, title, ...lines) {
-  Object.assign(byId("notice"), { hidden: false, className: `banner ${mood}` });
-  fill(
-    byId("notice-text"),
-    html("strong", {}, title),
-    lines.map((line) => html("p", {}, line)),
-  );
-}
-
-export function clearNotice() {
-  byId("notice").hidden = true;
-}
-
-byId("dismiss").onclick = clearNotice;
-
 function alarmOf({ state, fault, has_rig, homed }) {
   if (state === "fault") return ["bad", "Fault.", `${fault} Mend the cause, then press Reset.`];
   if (state === "stopped")
@@ -83,7 +67,7 @@ function showAlarm(alarm) {
   if (!alarm) return;
   const [mood, title, text] = alarm;
   byId("alarm").className = `banner ${mood}`;
-  fill(byId("alarm"), html("div", {}, html("strong", {}, title), html("p", {}, text)));
+  fill(byId("alarm"), html("div", {}, html("strong", {}, title), html("p", {}, prose(text))));
 }
 
 function showState(text, mood) {

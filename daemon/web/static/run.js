@@ -64,32 +64,37 @@ class Run {
 
 /** Follows the latest run, or stays on one that was chosen. */
 export class Follower {
-  run = null;
-  isPinned = false;
+  run = null; // also if the journal has none of the number wanted
+  #wanted;
   #status = null; // as of which the run is complete
   #queue = Promise.resolve();
   #changed;
 
-  constructor(changed) {
+  constructor(wanted, changed) {
+    this.#wanted = wanted;
     this.#changed = changed;
   }
 
   /** Show a run by its number, or with null the latest. */
   show(number) {
-    return this.#inTurn(() => this.#load(number));
+    return this.#inTurn(() => {
+      [this.#wanted, this.#status] = [number, null];
+      return this.#load(null);
+    });
   }
 
   catchUp(status) {
     return this.#inTurn(async () => {
-      const { run, isPinned } = this;
-      if (status.boot !== this.#status?.boot) return this.#load(null);
-      if (isPinned && run.verdict) return;
-      if (!isPinned && status.run > (run?.number ?? 0)) return this.#load(null);
+      const { run } = this;
+      const isPinned = this.#wanted !== null;
+      if (status.boot !== this.#status?.boot) return this.#load(status);
+      if (isPinned && run?.verdict) return;
+      if (!isPinned && status.run > (run?.number ?? 0)) return this.#load(status);
       const behind = status.cursor - this.#status.cursor;
       if (behind <= 0) return;
       const events = run && behind <= FETCH_BATCH ? await this.#fetch() : [];
       if (!events.length || events.some((event) => event.run !== run.number)) {
-        return this.#load(isPinned ? run.number : null);
+        return this.#load(status);
       }
       this.#status.cursor = events.at(-1).cursor;
       run.take(events);
@@ -105,10 +110,13 @@ export class Follower {
     );
   }
 
-  async #load(number) {
-    const { status, runs = [], events = [] } = await ask("snapshot", { run: number });
+  async #load(lastStatus) {
+    const asked = ask("snapshot", { run: this.#wanted }).catch((error) => {
+      if (error.code !== "invalid") throw error;
+      return { status: lastStatus };
+    });
+    const { status, runs = [], events = [] } = await asked;
     this.run = runs.length ? new Run(runs[0], events) : null;
-    this.isPinned = number !== null;
     this.#status = status;
     this.#changed();
   }

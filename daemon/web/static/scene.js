@@ -1,51 +1,114 @@
-// The chosen view in 3D.
+// The 3D picture: a view with the object that it matched, or an object of the library alone.
 
 import { Camera } from "./camera.js";
-import { byId, fill, html } from "./dom.js";
+import { byId, fill, html, named } from "./dom.js";
+import { bodyOfFit } from "./fits.js";
 import { ask } from "./link.js";
-import { RAMP_COLOURS, paint } from "./painter.js";
+import { matchOf } from "./matches.js";
+import { COLOURS, colouring, kindOf, modelOf } from "./models.js";
+import { bestSide, paint } from "./painter.js";
+import { rgb } from "./raster.js";
 import { showSphere, towardSensor } from "./sphere.js";
-import { counted, figures } from "./words.js";
+import { IDENTITY, boundsOf, moved, plus } from "./vectors.js";
+import { counted } from "./words.js";
 
 const MOST_EARLIER = 8;
 const EARLIER_POINTS = 10000; // in all
+const SETTLE_MS = 150; // after which a draft is painted again, finely
+const CLOSE_UP = 1.6;
+const KEY = {
+  checked: "checked",
+  unchecked: "not checked",
+  excess: "excess",
+  missing: "missing",
+  unread: "no readings",
+};
 
 const canvas = byId("scene");
 const layers = byId("layers");
-let chosen = { run: null, view: null, advice: [] };
+let chosen = { run: null, view: null, advice: [], object: null };
 let scenes = new Map(); // of the views on show, by their time
 let picture = null;
+let subject = null; // the run or the object that the camera was set up for
+let wantsFit = null; // until the operator says, it shows when no object does
 let frame = null;
+let settling = null;
+let loading = null;
 let isOutdated = false;
-let isLoading = false;
 const camera = new Camera(canvas, redraw);
 
-layers.onchange = refresh;
+for (const [kind, colour] of Object.entries(COLOURS)) {
+  document.body.style.setProperty(`--${kind}`, `rgb(${colour})`);
+}
+layers.onchange = ({ target }) => {
+  if (target.name === "parts") wantsFit = target.checked;
+  refresh();
+};
 new ResizeObserver(redraw).observe(canvas);
-byId("scale").style.setProperty("--ramp", RAMP_COLOURS.join());
 
-export function showScene(run, view, advice) {
-  const isNew = view?.time !== chosen.view?.time;
-  chosen = { run, view, advice };
+/** Show a `run` at a `view`, with its `advice`; or else an `object`, by name. */
+export function showScene({ run = null, view = null, advice = [], object = null }) {
+  const mark = [run?.number, view?.time, run?.verdict?.time, object].join();
+  const isNew = mark !== chosen.mark;
+  chosen = { run, view, advice, object, mark };
   if (isNew) refresh();
-  redraw();
+  else showSphere(camera, chosen);
+}
+
+/** Turn to a deviation, or to any other `center` and `area` in the matched object's frame. */
+export async function turnTo(place) {
+  layers.elements.object.checked = true;
+  await refresh();
+  const body = picture?.bodies.find(({ model }) => model);
+  if (body) camera.lookAt(moved(body.pose, place.center), bestSide(body, place), CLOSE_UP);
+  byId("stage").scrollIntoView({ block: "nearest" });
 }
 
 /** One load at a time: views that come and go meanwhile are never fetched. */
-async function refresh() {
+export function refresh() {
   isOutdated = true;
-  if (isLoading) return;
-  isLoading = true;
-  while (isOutdated) {
-    isOutdated = false;
-    await load().catch((error) => present(null, error.message));
-  }
-  isLoading = false;
+  return (loading ??= loadUntilCurrent());
 }
 
-async function load() {
-  const { run, view } = chosen;
-  if (!view) return present(null, "");
+async function loadUntilCurrent() {
+  while (isOutdated) {
+    isOutdated = false;
+    const load = chosen.object === null ? loadView : loadObject;
+    await load(chosen).catch((error) => present(null, error.message));
+  }
+  loading = null;
+}
+
+async function loadObject({ object }) {
+  const model = await modelOf(object);
+  aim(`object ${object}`, [0, -1, 0.4]);
+  present(framed([], [bodyOf(model, { pose: IDENTITY })], false), "In its own frame");
+}
+
+async function loadView({ run, view }) {
+  if (!run) return present(null, "");
+  const match = matchOf(run, view);
+  const [[scene = { surfaces: [] }, ...others], { body, remark }] = await Promise.all([
+    view ? scenesUpTo(run, view) : [],
+    match ? placed(match, run) : {},
+  ]);
+  const { points, parts, object } = layers.elements;
+  parts.checked = wantsFit ?? !(body && object.checked);
+  const fits = parts.checked ? scene.surfaces.map(bodyOfFit) : [];
+  const [earlier, own] = cloudsOf(scene, others);
+  const whole = framed([earlier, own], body ? [body] : fits, Boolean(view?.position));
+  const bodies = body && object.checked ? [body, ...fits] : fits;
+  const count = scene.points ? counted(view.points, "point") : "the journal has dropped its points";
+  aim(`run ${run.number}`, view && towardSensor(view));
+  present(
+    whole && { ...whole, bodies, clouds: points.checked ? [earlier, own] : [earlier] },
+    [html("div", {}, `Run #${run.number}`, view && `, view ${view.view}: ${count}`), remark],
+    body && object.checked ? keyOf(match) : [],
+  );
+}
+
+/** The view's scene, then those of the earlier views that are wanted. */
+async function scenesUpTo(run, view) {
   const isEarlier = (other) => other.view < view.view && other.to_table && view.to_table;
   const earlier = layers.elements.earlier.checked
     ? run.views.filter(isEarlier).slice(-MOST_EARLIER)
@@ -55,79 +118,80 @@ async function load() {
     scenes.get(time) ?? (await ask("get_scene", { cursor })),
   ];
   scenes = new Map(await Promise.all([view, ...earlier].map(sceneOf)));
-  const [scene, ...others] = scenes.values();
-  const points = scene.points
-    ? counted(view.points, "point")
-    : "the journal has dropped its points";
-  camera.follow(towardSensor(view));
-  present(pictureOf(view, scene, others), `Run #${view.run}, view ${view.view}: ${points}`);
+  return [...scenes.values()];
 }
 
-function pictureOf(view, { points, surfaces }, others) {
+/** The match's body, if it can be drawn truly, and a line for the caption. */
+async function placed(match, run) {
+  const line = (...more) => html("div", {}, `${match.role}: `, named(match.name), more);
+  if (!match.pose) return { remark: line(" (its pose in this view is not known)") };
+  try {
+    return { body: bodyOf(await modelOf(match.name, run.number), match), remark: line() };
+  } catch (error) {
+    if (error.code !== "invalid") throw error;
+    return { remark: line(" (not drawn: it was changed or removed after this run)") };
+  }
+}
+
+function bodyOf(model, match) {
+  const { pose, deviations = [] } = match;
+  return { model, mesh: model.mesh, pose, deviations, colourAt: colouring(model, match) };
+}
+
+function cloudsOf({ points }, others) {
   const earlier = others.flatMap((other) => other.points ?? []);
   const stride = Math.ceil(earlier.length / EARLIER_POINTS);
-  const clouds = [
-    { points: earlier.filter((_, at) => at % stride === 0), colour: "#aab4c2", size: 1.5 },
-    { points: points ?? [], colour: "#ffffff", size: points?.length > 1500 ? 1.5 : 2.5 },
+  const size = points?.length > 1500 ? 1.5 : 2.5;
+  return [
+    { points: earlier.filter((_, at) => at % stride === 0), colour: rgb(190, 200, 212), size: 1.5 },
+    { points: points ?? [], colour: rgb(255, 255, 255), size, showsThrough: true },
   ];
-  const everything = [
-    ...clouds.flatMap((cloud) => cloud.points),
-    ...surfaces.flatMap(({ vertices }) => vertices),
-  ];
+}
+
+/** A picture around all of these; null if there is nothing. */
+function framed(clouds, bodies, hasTable) {
+  const everything = [...clouds.flatMap(({ points }) => points), ...bodies.flatMap(someVertices)];
   if (!everything.length) return null;
-  const center = [0, 1, 2].map((axis) => {
-    const [low, high] = extent(everything.map((point) => point[axis]));
-    return (low + high) / 2;
-  });
-  const [, radius] = extent(
-    everything.map((point) => Math.hypot(...point.map((value, at) => value - center[at]))),
-  );
-  return {
-    center,
-    radius: radius || 1,
-    clouds: layers.elements.points.checked ? clouds : clouds.slice(0, 1),
-    surfaces: layers.elements.parts.checked ? surfaces : [],
-    errorRange: errorRangeOf(surfaces),
-    hasTable: view.position !== null,
-  };
+  const center = plus(...boundsOf(everything.flat())).map((value) => value / 2);
+  const distances = everything.map((point) => Math.hypot(...plus(point, center, -1)));
+  const radius = distances.reduce((a, b) => Math.max(a, b)) || 1;
+  return { center, radius, clouds, bodies, hasTable };
 }
 
-/** Whole decades around the errors, so that colours seldom change meaning between views. */
-function errorRangeOf(surfaces) {
-  const [least, most] = extent(
-    surfaces.flatMap(({ errors }) => errors.filter((error) => error > 0)),
+function someVertices({ mesh: { vertices }, pose }) {
+  const step = 3 * Math.ceil(vertices.length / 6000);
+  return Array.from({ length: Math.ceil(vertices.length / step) }, (_, at) =>
+    moved(pose, vertices.subarray(at * step, at * step + 3)),
   );
-  const top = Math.ceil(Math.log10(most));
-  return [10 ** Math.max(top - 4, Math.min(top - 1, Math.floor(Math.log10(least)))), 10 ** top];
 }
 
-const extent = (values) => [
-  values.reduce((a, b) => Math.min(a, b), Infinity),
-  values.reduce((a, b) => Math.max(a, b), -Infinity),
-];
+function keyOf({ checkedPatches, deviations = [] }) {
+  return [...(checkedPatches ? ["checked", "unchecked"] : []), ...new Set(deviations.map(kindOf))];
+}
 
-function present(next, caption) {
+function aim(next, toward) {
+  if (next !== subject) camera.reset();
+  subject = next;
+  camera.follow(toward);
+}
+
+function present(next, caption, key = []) {
   picture = next;
   fill(byId("scene-caption"), caption);
-  byId("scale").hidden = !picture?.surfaces.length;
-  if (!byId("scale").hidden) {
-    const [low, high] = picture.errorRange;
-    const marks = Array.from(
-      { length: Math.round(Math.log10(high / low)) + 1 },
-      (_, at) => low * 10 ** at,
-    );
-    fill(
-      byId("scale").lastChild,
-      marks.map((mark) => html("span", {}, figures(mark))),
-    );
-  }
+  fill(
+    byId("colours"),
+    key.map((kind) => html("li", { "--tone": `var(--${kind})` }, KEY[kind])),
+  );
+  byId("scale").hidden = !picture?.bodies.some(({ model }) => !model);
   redraw();
 }
 
 function redraw() {
+  clearTimeout(settling);
   frame ??= requestAnimationFrame(() => {
     frame = null;
-    paint(canvas, camera, picture);
+    paint(canvas, camera, picture, true);
     showSphere(camera, chosen);
+    settling = setTimeout(() => paint(canvas, camera, picture, false), SETTLE_MS);
   });
 }

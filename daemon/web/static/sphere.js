@@ -1,7 +1,7 @@
 // The view sphere: where the run has looked from, and where the daemon advises looking next.
 
-import { direction, dot } from "./camera.js";
 import { byId, fill, html, svg } from "./dom.js";
+import { direction, dot, turned } from "./vectors.js";
 import { fixed, sideText } from "./words.js";
 
 const RADIUS = 100;
@@ -18,12 +18,12 @@ const GRATICULE = [
 
 /** From the object to a view's sensor, in the frame of its scene; null if that is not known. */
 export function towardSensor({ toward, to_table }) {
-  return toward && to_table ? to_table.rotation.map((row) => dot(row, toward)) : toward;
+  return toward && to_table ? turned(to_table, toward) : toward;
 }
 
 export function showSphere(camera, { run, view, advice }) {
-  const turned = camera.projection();
-  const project = (point) => turned(point).map((value) => Number((value * RADIUS).toFixed(1)));
+  const { axes } = camera;
+  const project = (point) => axes.map((axis) => Number((dot(axis, point) * RADIUS).toFixed(1)));
   const placed = run?.views.filter((each) => each.toward && each.to_table) ?? [];
   const views = placed.filter((each, at) => each === view || at >= placed.length - MOST_VIEWS);
   const advised = advice.slice(0, MOST_ADVISED);

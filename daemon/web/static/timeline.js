@@ -5,7 +5,6 @@ import { byId, fill, html, svg } from "./dom.js";
 import { percent } from "./words.js";
 
 const MOST_TICKS = 4;
-const REACH = 30; // views drawn on either side of the chosen one, at least
 const LEAST_DRAWN = 0.002;
 
 export function showTimeline(run, chosen) {
@@ -24,8 +23,7 @@ export function showTimeline(run, chosen) {
     ["100%", "50%", "0"].map((mark) => html("span", {}, mark)),
   );
   const scrolled = byId("columns")?.scrollLeft ?? 0;
-  const block = Math.floor(run.views.indexOf(chosen) / REACH);
-  const views = run.views.slice(Math.max(0, block - 1) * REACH, (block + 2) * REACH);
+  const { views } = run;
   const columns = html(
     "div",
     { "--views": views.length },

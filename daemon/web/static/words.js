@@ -1,6 +1,9 @@
 // Numbers and states as people read them.
 
+import { html } from "./dom.js";
+
 export const REASONS = {
+  identified: ["Identified", "good"],
   unknown: ["Not in the library", "warning"],
   indistinguishable: ["Cannot be told apart", "warning"],
   empty: ["Empty table", "neutral"],
@@ -12,6 +15,17 @@ export const REASONS = {
   failed: ["Out of tolerance", "bad"],
   incomplete: ["Not fully inspected", "warning"],
 };
+
+/** The daemon's words. Where it advises a command that the page has a button for, that is named. */
+export function prose(message) {
+  const pressed = (_, r, command) =>
+    `${r === "R" ? "P" : "p"}ress ${command[0].toUpperCase()}${command.slice(1)}`;
+  return message
+    .replace(/(r)un `beliefscan (reset|home)`/gi, pressed)
+    .replace(" with `beliefscan learn`", " with the Teach button")
+    .split("`")
+    .map((text, at) => (at % 2 ? html("code", {}, text) : text));
+}
 
 /** Rounded down, so that no belief reads as surer than it is. */
 export function percent(share) {
@@ -25,6 +39,9 @@ export const fixed = (value, decimals = 1) => String(Number(value.toFixed(decima
 export const figures = (value) => String(Number(value.toPrecision(2)));
 export const counted = (count, noun) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+export const sizeText = (size) =>
+  `${size.map((side) => (side < 1 ? figures(side) : fixed(side))).join(" × ")} mm`;
 
 export function duration(seconds) {
   if (seconds < 1) return `${figures(seconds * 1000)} ms`;

@@ -1,0 +1,98 @@
+// The card on top: how the run on show ended, and what to do next.
+
+import { addressed, runAddress } from "./address.js";
+import { byId, fill, html, named } from "./dom.js";
+import { REASONS, counted, moment, percent, prose } from "./words.js";
+
+const MOST_RIVALS = 6;
+const NEXT_STEPS = {
+  unknown: "If it is a new part, teach it.",
+  empty: "Put a part on the table, and press Identify.",
+  budget: "Identify it again with more views, or lay it another way.",
+  indistinguishable: "Lay it another way, and identify it again.",
+};
+
+export function showHeadline(heading, title, mood, ...remarks) {
+  const { run, object } = addressed();
+  byId("outcome").className = `card live ${mood}`;
+  byId("follow").hidden = run === null && object === null;
+  byId("teach-this").hidden = true;
+  fill(
+    byId("verdict"),
+    html("small", {}, heading),
+    html("h2", { title: title.textContent ?? title }, title),
+    remarks.map((remark) => remark && html("p", {}, remark)),
+  );
+}
+
+export function showVerdict(run) {
+  const wanted = addressed().run;
+  if (!run && wanted !== null) {
+    showHeadline("", `There is no run ${wanted}`, "neutral", "Choose one from the list.");
+  } else if (!run) {
+    showHeadline("", "No runs yet", "neutral", "The next one will show here as it happens.");
+  } else {
+    const { started, tag } = run.summary;
+    const heading = [
+      wanted === null ? "Latest run " : "Run ",
+      html("a", { href: runAddress(run.number) }, `#${run.number}`),
+      ` · ${moment(started)}`,
+      tag && [" · ", named(tag)],
+    ];
+    showHeadline(heading, ...headline(run));
+    byId("teach-this").hidden = run.verdict?.reason !== "unknown";
+  }
+}
+
+function headline({ verdict, views }) {
+  if (!verdict)
+    return ["Looking…", "busy", `No verdict yet, after ${counted(views.length, "view")}.`];
+  const { reason, object, label, confidence, candidates, nearest, inspection } = verdict;
+  const after = `after ${counted(verdict.views, "view")}`;
+  const category = label && [" Label: ", named(label), "."];
+  if (inspection && reason !== "empty") return inspectionHeadline(inspection, reason, after);
+  if (reason === "identified") {
+    const sureness = `Identified with confidence ${percent(confidence)} ${after}.`;
+    return [named(object), "good", [sureness, category]];
+  }
+  return [
+    ...(REASONS[reason] ?? [reason, "warning"]),
+    nearest && [html("strong", {}, "Nearest: ", named(nearest.object)), differenceText(nearest)],
+    [
+      `No object was named, ${after}. `,
+      !nearest && causeText(verdict),
+      category,
+      rivalsText(candidates),
+      ` ${NEXT_STEPS[reason] ?? ""}`,
+    ],
+  ];
+}
+
+function inspectionHeadline({ object, result, tolerance, detail }, reason, after) {
+  const terms = ` at ±${tolerance} mm, ${after}.`;
+  if (result === "pass") return [named(object), "good", [html("strong", {}, "Passed"), terms]];
+  const why = prose(`${detail.charAt(0).toUpperCase()}${detail.slice(1)}.`);
+  return [...REASONS[reason], [html("strong", {}, "Compared with ", named(object)), terms], why];
+}
+
+function differenceText({ deviations: [worst, ...rest] }) {
+  return worst && ` · ${worst.detail}${rest.length ? `, and ${rest.length} more` : ""}`;
+}
+
+/** Without the advice to reset, which held only then. The header gives it for as long as it holds. */
+function causeText({ reason, detail }) {
+  if (!detail || reason === "stopped") return null;
+  return prose(detail.replace(/ \([^(]*`beliefscan reset`\)$/, ""));
+}
+
+function rivalsText(candidates) {
+  const more = candidates.length - MOST_RIVALS;
+  return (
+    candidates.length > 0 && [
+      candidates
+        .slice(0, MOST_RIVALS)
+        .map((name, at) => [at ? " or " : " It may be ", named(name)]),
+      more > 0 ? ` or one of ${more} more.` : ".",
+    ]
+  );
+}
