@@ -29,6 +29,11 @@ from beliefscan.daemon.cli.output import note, say
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Serve HTTPS, with the certificate and key in this PEM file.",
 )
+@click.option(
+    "--token-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Keep the token in this private file, so that with --port the address stays the same.",
+)
 @click.option("--open", "opens", is_flag=True, help="Open the page in your browser.")
 @daemon_options
 def web_command(where: Path, opens: bool, **listening: Any) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import ipaddress
-import secrets
 import socket
 import ssl
 import threading
@@ -16,22 +15,28 @@ from beliefscan.compute.errors import InputError
 from beliefscan.daemon.web.app import make_app
 from beliefscan.daemon.web.bridge import Bridge
 from beliefscan.daemon.web.bus import Bus
+from beliefscan.daemon.web.tokens import kept_token, new_token
 from beliefscan.protocol import Endpoint
 
 
 @contextmanager
 def serving(
-    endpoint: Endpoint, host: str = "127.0.0.1", port: int = 0, certificate: Path | None = None
+    endpoint: Endpoint,
+    host: str = "127.0.0.1",
+    port: int = 0,
+    certificate: Path | None = None,
+    token_file: Path | None = None,
 ) -> Iterator[str]:
-    """Serve the page from other threads, and yield its address, which holds a new token.
+    """Serve the page from other threads, and yield its address, which holds a secret token.
 
     Args:
         port: 0 takes any free one.
         certificate: A PEM file with a certificate and its key, for HTTPS.
+        token_file: Keeps the token for the next time. Without one, it is new.
     """
     check_exposure(host, is_encrypted=certificate is not None)
     tls = _tls(certificate) if certificate else None
-    token, bus = secrets.token_urlsafe(24), Bus(endpoint)
+    token, bus = kept_token(token_file) if token_file else new_token(), Bus(endpoint)
     bridge = Bridge(bus)
     app = make_app(bridge, token)
     with ExitStack() as stack:

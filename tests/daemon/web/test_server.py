@@ -12,12 +12,14 @@ from urllib.parse import urlsplit
 import aiohttp
 import numpy as np
 import pytest
+import trimesh
 from yarl import URL
 
 from beliefscan.compute.errors import InputError
-from beliefscan.daemon.web import opened_in_browser, serving
+from beliefscan.daemon.web import opened_in_browser, serving, uploads
 from beliefscan.daemon.web.app import STATIC
 from beliefscan.daemon.web.server import check_exposure
+from beliefscan.daemon.web.tokens import kept_token
 from beliefscan.protocol import Endpoint, commands
 from beliefscan.protocol.points import pack_scan, unpack_points
 from tests.daemon.harness import seen, until
@@ -72,6 +74,40 @@ def test_the_token_is_new_each_time_and_cannot_leak_from_the_page(state, address
         assert "Set-Cookie" not in headers
     assert fetch(address + "..%2Fapp.py")[0] == 404
     assert fetch(address.rstrip("/"))[1]["Location"] == urlsplit(address).path
+
+
+def test_a_private_file_keeps_the_token(state):
+    file, paths = state / "token", set()
+    for _ in range(2):
+        with serving(Endpoint.at(state), token_file=file) as address:
+            paths.add(urlsplit(address).path)
+    assert paths == {f"/{file.read_text().strip()}/"}
+    file.chmod(0o644)
+    with pytest.raises(InputError, match="Others may have read"):
+        kept_token(file)
+    with pytest.raises(InputError, match="holds no token"):
+        kept_token(state / "library.db")
+
+
+def test_uploads_that_are_no_part_or_past_the_limits_are_refused(address, monkeypatch):
+    def complaint(name, data):
+        status, _, text = fetch(f"{address}upload?name={name}", "POST", data=data)
+        assert status == 400
+        return text
+
+    box = trimesh.creation.box([10, 20, 30])
+    assert "ends in .step" in complaint("part.sldprt", b"x")
+    assert complaint("..%2Fpart.STL", b"") == "../part.STL: it is empty, so it holds no points"
+    assert "is a scan" in complaint(
+        "a.ply", trimesh.PointCloud(box.vertices).export(file_type="ply")
+    )
+    assert (
+        "no longer held" in ask(address, "teach_upload", name="a", upload="0", units="mm")["error"]
+    )
+    monkeypatch.setattr(uploads, "MOST_TRIANGLES", 11)
+    assert "12 triangles" in complaint("a.stl", box.export(file_type="stl"))
+    monkeypatch.setattr(uploads, "MOST_BYTES", 100)
+    assert "larger than" in complaint("a.stl", box.export(file_type="stl"))
 
 
 def test_only_loopback_may_go_unencrypted(state):
