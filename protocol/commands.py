@@ -282,6 +282,7 @@ class Verify(RunOptions, frozen=True, kw_only=True, tag="verify"):
     Attributes:
         tolerance: By default the object's own.
         exempt: What is not judged: all that faces the table, an end of the object, or a box.
+        fail_fast: End at the first proven fault, and leave the rest unmeasured.
         map: Whether the done event is to carry a deviation map.
     """
 
@@ -289,6 +290,7 @@ class Verify(RunOptions, frozen=True, kw_only=True, tag="verify"):
     scans: Annotated[list[Points], Meta(max_length=100)] = []
     tolerance: Length | None = None
     exempt: Annotated[list[Side | Box], Meta(max_length=100)] = []
+    fail_fast: bool = False
     map: bool = False
 
 
@@ -396,6 +398,6 @@ ListQuery = ListObjects | ListRevisions | ListRuns
 AnyQuery = Ping | Snapshot | Fetch | Outcome | ListQuery | SummarizeRuns | GetCloud | GetModel
 RunStep = Scan | Submit | SetPriors | Finish
 LibraryChange = Teach | Amend | RollBack | Forget
-NewRun = Identify | Survey | Start
+NewRun = Identify | Verify | Survey | Start
 Work = Reset | Home | Move | Range | Place | NewRun | RunStep | LibraryChange | Classify
 AnyCommand = AnyQuery | Stop | Cancel | Work

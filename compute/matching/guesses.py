@@ -41,6 +41,7 @@ def telling_pairs(local: LocalSurface, has_rays: bool, count: int) -> Floats:
     roughness = np.maximum(local.scatters / (np.median(local.scatters) + 1e-9), 1)
     worth = lengths * (bends + 0.2) / (roughness[first] * roughness[second])
     chosen = np.argsort(-worth * rng.uniform(0.2, 1, len(worth)))[:count]
+    chosen = chosen[lengths[chosen] > 0]  # a point paired with itself gives no rotation
     pairs = np.hstack([points[first[chosen]], points[second[chosen]]])
     if has_rays:
         return pairs

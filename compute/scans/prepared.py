@@ -1,5 +1,6 @@
 """A scan as searches and the likelihood take it: in its own frame, with its rays in groups."""
 
+import copy
 import math
 from dataclasses import replace
 from functools import cached_property
@@ -64,6 +65,13 @@ class PreparedScan:
         wanted = min(int(len(self.hits) * (self.pitch / finest) ** 2), _MOST_RAYS, len(scan.points))
         if wanted > len(self.hits):
             self._take(self.frame.inverse().apply(scan.points[evenly(sample.order, wanted)]))
+
+    def with_hits(self, most: int) -> "PreparedScan":
+        """The same with up to so many of the scan's hits, to measure by. Only cast its rays."""
+        dense, points = copy.copy(self), self.scan.points[evenly(self.sample.order, most)]
+        dense.hits = self._with_directions(self.frame.inverse().apply(points))
+        vars(dense).pop("rays", None)
+        return dense
 
     @cached_property
     def rays(self) -> Floats:

@@ -14,6 +14,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "demo": ("demo", "Identify an object on an emulated rig, start to finish."),
     "run": ("run", "Run the daemon."),
     "scan": ("scan", "Identify what is on the table."),
+    "verify": ("verify", "Check a part against an object, at its tolerance."),
     "place": ("place", "Change what lies on a simulated rig's table."),
     "web": ("web", "Serve the operator's page."),
     "modbus": ("modbus", "Serve a PLC over Modbus TCP."),

@@ -60,14 +60,14 @@ def connect(where: Path, *, started: bool = False, **options: Any) -> Iterator[C
         raise click.ClickException(printable(str(refusal))) from None
 
 
-def follow(client: Client, command: commands.Work, as_json: bool = False) -> Done:
+def follow(client: Client, command: commands.Work, as_json: bool = False, *, quiet: bool = False) -> Done:
     """Have the work done, printing its events, with a bar for whatever is in progress."""
     with closing(ProgressBars()) as bars:
         for event in client.follow(command):
             if isinstance(event, Done):
                 return event
             bars.show(event.progress if isinstance(event, Status) else None)
-            if not isinstance(event, Status):
+            if not (quiet or isinstance(event, Status)):
                 show(event, as_json)
     raise AssertionError("follow ends with the done event")
 

@@ -98,6 +98,9 @@ def _votes(votes: events.Votes) -> str:
 
 def _verdict(verdict: events.Verdict) -> str:
     count = counted(verdict.views, "view")
+    if judged := verdict.inspection:
+        text = f"verdict: {judged.result} as {judged.object}, after {count}"
+        return "\n  ".join([text, *filter(None, [judged.detail]), *_picks(verdict)])
     if verdict.reason == "identified":
         confidence = min(verdict.confidence, 0.9999)  # rounding must not claim certainty
         text = f"verdict: {verdict.object}, confidence {confidence:.4f}, after {count}"

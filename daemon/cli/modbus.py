@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from beliefscan.daemon.cli.connection import daemon_options, endpoint_of
+from beliefscan.daemon.cli.options import exempt_option
 from beliefscan.daemon.cli.output import say
 from beliefscan.daemon.logs import LogSettings, set_up_logging
 
@@ -34,8 +35,11 @@ from beliefscan.daemon.logs import LogSettings, set_up_logging
     help="A peer that may connect, or a network such as 192.0.2.8/29. May be repeated.",
 )
 @click.option("--low-word-first", is_flag=True, help="In values that take two registers.")
+@exempt_option("underside")
 @daemon_options
-def modbus_command(where: Path, host: Any, port: int, allow: Any, low_word_first: bool) -> None:
+def modbus_command(
+    where: Path, host: Any, port: int, allow: Any, low_word_first: bool, exempt: Any
+) -> None:
     """Let a PLC start runs and read their results, over Modbus TCP.
 
     The daemon need not be up yet. Whoever can connect can move the rig.
@@ -45,7 +49,7 @@ def modbus_command(where: Path, host: Any, port: int, allow: Any, low_word_first
     from beliefscan.daemon.modbus.server import Listening, serving
     from beliefscan.daemon.modbus.station import Station
 
-    listening, station = Listening(host, port, allow), Station(endpoint_of(where))
+    listening, station = Listening(host, port, allow), Station(endpoint_of(where), exempt)
     set_up_logging(LogSettings())
 
     async def serve() -> None:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable
 from pathlib import Path
+from typing import cast, get_args
 
 import click
 import msgspec
 
-from beliefscan.protocol.commands import Orientation
+from beliefscan.protocol.commands import Box, Orientation, Side
 from beliefscan.protocol.state_folders import STATE_VARIABLE, default_state
 
 
@@ -72,3 +73,27 @@ confidence_option = click.option(
     type=click.FloatRange(0.5, 1, min_open=True, max_open=True),
     help="The belief that a verdict needs.  [default: 0.99]",
 )
+
+
+def _region(text: str) -> Side | Box:
+    if text in get_args(Side):
+        return cast(Side, text)
+    try:
+        numbers = [float(word) for word in text.split(",")]
+        return msgspec.convert({"low": numbers[:3], "high": numbers[3:]}, Box)
+    except ValueError:
+        sides = ", ".join(get_args(Side))
+        raise click.BadParameter(f"give one of {sides}, or a box as X0,Y0,Z0,X1,Y1,Z1") from None
+
+
+def exempt_option(*default: Side) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(
+        "--exempt",
+        type=_region,
+        multiple=True,
+        default=default,
+        show_default=bool(default),
+        metavar="REGION",
+        help="Not to be judged: underside, an end such as -z, or a box X0,Y0,Z0,X1,Y1,Z1 in the "
+        "object's frame. May be repeated.",
+    )

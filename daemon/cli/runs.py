@@ -1,6 +1,5 @@
 """`beliefscan runs`."""
 
-import csv
 import sys
 import time
 from collections.abc import Iterator, Mapping
@@ -11,11 +10,11 @@ from typing import get_args
 
 import click
 
-from beliefscan.daemon.cli import printable
 from beliefscan.daemon.cli.display import show
 from beliefscan.daemon.cli.moments import FORMS, period
 from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import print_json, print_table, say
+from beliefscan.daemon.cli.spreadsheets import write_csv
 from beliefscan.daemon.storage.folder import JOURNAL_FILE
 from beliefscan.daemon.storage.journal import Journal
 from beliefscan.protocol.commands import RunFilter
@@ -25,7 +24,6 @@ from beliefscan.protocol.replies import RunSummary, RunTotals
 TABLE_COLUMNS = ("run", "started", "views", "verdict", "reason", "confidence", "tag", "seconds")
 POSE_COLUMNS = ("frame", "x", "y", "z", "qx", "qy", "qz", "qw")
 CSV_COLUMNS = (*TABLE_COLUMNS[:-1], "library_revision", "seconds", *POSE_COLUMNS, "detail")
-FORMULA_STARTS = tuple("=+-@\N{FULLWIDTH EQUALS SIGN}")
 PAGE = 2000  # runs read at a time, so that neither memory nor a slow pipe's hold on the file grows
 
 
@@ -174,13 +172,12 @@ def _print_counts(heading: str, counts: Mapping[str, int]) -> None:
 
 
 def _print_csv(pages: Iterator[list[RunSummary]]) -> None:
-    # Quoting all text keeps a cell whole where a spreadsheet splits at semicolons.
-    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(CSV_COLUMNS)
-    for page in pages:
-        for run, pose in zip(page, _pose_cells(page), strict=True):
-            cells = [*_cells(run), run.library_revision, _seconds(run), *pose, run.detail or ""]
-            writer.writerow(map(_defused, cells))
+    rows = (
+        [*_cells(run), run.library_revision, _seconds(run), *pose, run.detail or ""]
+        for page in pages
+        for run, pose in zip(page, _pose_cells(page), strict=True)
+    )
+    write_csv(sys.stdout, CSV_COLUMNS, rows)
 
 
 def _pose_cells(runs: list[RunSummary]) -> list[list[object]]:
@@ -194,14 +191,6 @@ def _pose_cells(runs: list[RunSummary]) -> list[list[object]]:
         for (at, pose), quaternion in zip(poses.items(), quaternions, strict=True):
             cells[at] = [pose.frame, *(round(value, 3) for value in pose.translation), *quaternion]
     return cells
-
-
-def _defused(cell: object) -> object:
-    """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
-    if not isinstance(cell, str):
-        return cell
-    text = printable(cell).replace("\n", " ")
-    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) else text
 
 
 def _export_scans(journal: Journal, run: int, folder: Path) -> None:

@@ -1,12 +1,14 @@
 """What a PLC's coils have the daemon do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from beliefscan.daemon.modbus.registers import Order, Outcome, Result
 from beliefscan.protocol import Client, Done, RefusedError, commands
 from beliefscan.protocol.events import Failed
 
 _WAIT = 0.2
+
+Regions = Sequence[commands.Side | commands.Box]
 
 
 class FailedError(RefusedError):
@@ -34,23 +36,32 @@ class Caller:
         return ended[0]
 
 
-def run(daemon: Caller, order: Order) -> Outcome:
+def run(daemon: Caller, order: Order, exempt: Regions) -> Outcome:
     """Look at the part, and bring the table back to where it is loaded."""
     if order.expected:
-        outcome = verify(daemon, order, _name_of(daemon, order.expected))
+        outcome = verify(daemon, order, exempt)
     else:
         [verdict] = daemon.call(commands.Identify()).verdicts
-        outcome = Outcome(order, Result.of(verdict.reason), verdict)
+        outcome = Outcome(order, Result.of(verdict.reason), verdict, verdict.number or 0)
     if outcome.result != Result.MOVED:  # after which the stages are not to be trusted
         _return_to_loading(daemon)
     return outcome
 
 
-def verify(daemon: Caller, order: Order, name: str) -> Outcome:
-    """Whether the part is the one expected, which has this name."""
-    [verdict] = daemon.call(commands.Identify()).verdicts
-    is_another = verdict.object is not None and verdict.number != order.expected
-    return Outcome(order, Result.WRONG_PART if is_another else Result.of(verdict.reason), verdict)
+def verify(daemon: Caller, order: Order, exempt: Regions) -> Outcome:
+    """Whether the part is the one expected, and within its tolerance."""
+    entries = daemon.client.request(commands.ListObjects()).objects
+    numbers = {entry.name: entry.number for entry in entries}
+    name = next((name for name, number in numbers.items() if number == order.expected), None)
+    if name is None:
+        message = f"No object has the number {order.expected}. See `beliefscan library`."
+        raise RefusedError("invalid", message)
+    [verdict] = daemon.call(
+        commands.Verify(name=name, exempt=list(exempt), fail_fast=True)
+    ).verdicts
+    if verdict.inspection and (other := verdict.inspection.instead):
+        return Outcome(order, Result.WRONG_PART, verdict, numbers.get(other, 0))
+    return Outcome(order, Result.of(verdict.reason), verdict, verdict.number or 0)
 
 
 def reset(daemon: Caller) -> None:
@@ -60,13 +71,6 @@ def reset(daemon: Caller) -> None:
 def home(daemon: Caller) -> None:
     daemon.call(commands.Home())
     _return_to_loading(daemon)
-
-
-def _name_of(daemon: Caller, number: int) -> str:
-    for entry in daemon.client.request(commands.ListObjects()).objects:
-        if entry.number == number:
-            return entry.name
-    raise RefusedError("invalid", f"No object has the number {number}. See `beliefscan library`.")
 
 
 def _return_to_loading(daemon: Caller) -> None:

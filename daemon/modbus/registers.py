@@ -73,6 +73,8 @@ class Result(IntEnum):
     OUTSIDE = 12
     REFUSED = 13
     LOST = 14
+    FAILED = 15
+    INCOMPLETE = 16
     OTHER = _OTHER
 
     @staticmethod
@@ -95,6 +97,7 @@ class Outcome:
     order: Order
     result: Result = Result.NONE
     verdict: events.Verdict | None = None
+    number: int = 0  # of the object that the part is
 
     @property
     def pick(self) -> events.Pick | None:
@@ -123,7 +126,7 @@ class Image:
         head = [
             self.runs % 2**16,
             self.outcome.result,
-            (verdict and verdict.number) or 0,
+            self.outcome.number,
             self.bits,
             self.heartbeat % 2**16,
             _ERRORS.get(self.error, _OTHER) if self.error else 0,

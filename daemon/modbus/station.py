@@ -31,8 +31,8 @@ class Station:
     which another does.
     """
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
+    def __init__(self, endpoint: Endpoint, exempt: cycle.Regions = ()) -> None:
+        self._endpoint, self._exempt = endpoint, exempt
         self._lock = threading.Condition()
         self._coils = dict.fromkeys(Coil, False)
         self._jobs: queue.SimpleQueue[tuple[Job, Order | None, int] | None] = queue.SimpleQueue()
@@ -123,7 +123,7 @@ class Station:
             self._outcome, self._error = Outcome(order, Result.REFUSED), "busy"
             return
         self._outcome, self._is_running = Outcome(order), True
-        self._queue(partial(cycle.run, order=order), order)
+        self._queue(partial(cycle.run, order=order, exempt=self._exempt), order)
 
     def _queue(self, job: Job, order: Order | None = None) -> None:
         self._unfinished += 1

@@ -12,7 +12,7 @@ from beliefscan.drivers.files.reading import (
     unknown_ending,
 )
 from beliefscan.drivers.files.units import MILLIMETRES_PER, is_plausible, likely_units, span
-from beliefscan.drivers.files.writing import PALETTE, write_cloud, write_meshes
+from beliefscan.drivers.files.writing import PALETTE, write_cloud, write_coloured, write_meshes
 
 __all__ = [
     "CAD_SUFFIXES",
@@ -31,5 +31,6 @@ __all__ = [
     "span",
     "unknown_ending",
     "write_cloud",
+    "write_coloured",
     "write_meshes",
 ]

@@ -24,6 +24,14 @@ def write_cloud(path: Path, clouds: Sequence[Floats]) -> None:
     _write(path, cloud, (".ply",))
 
 
+def write_coloured(path: Path, points: Floats, colours: Floats) -> None:
+    """Write an (N, 3) cloud as a PLY file, with (N, 3) red, green and blue from 0 to 1."""
+    import trimesh
+
+    cloud = trimesh.PointCloud(points, np.rint(255 * colours).astype(np.uint8))  # type: ignore[no-untyped-call]
+    _write(path, cloud, (".ply",))
+
+
 def write_meshes(path: Path, meshes: Sequence[Mesh]) -> None:
     """Write meshes as one PLY, OBJ or STL file, each in a colour of its own where it can."""
     import trimesh

@@ -7,7 +7,6 @@ import struct
 import subprocess
 import sys
 from contextlib import suppress
-from dataclasses import replace
 from ipaddress import ip_address, ip_network
 from types import SimpleNamespace
 
@@ -44,7 +43,7 @@ BITS = [
     "start_seen",
 ]
 REGISTERS = ["runs", "result", "number", "bits", "heartbeat", "error", "confidence", "expected"]
-IDENTIFIED, UNKNOWN, EMPTY, WRONG_PART, STOPPED, REFUSED = 1, 2, 3, 4, 8, 13
+IDENTIFIED, EMPTY, WRONG_PART, STOPPED, REFUSED, FAILED = 1, 3, 4, 8, 13, 15
 COILS, DISCRETE_INPUTS, INPUT_REGISTERS, HOLDING_REGISTERS = "0", "1", "3", "4"
 
 
@@ -99,8 +98,9 @@ def modbus(state, cleanup):
 
 @needs_mbpoll
 def test_a_whole_cycle_through_modbus_alone(emulated, serve, modbus, state):
-    part = milled(((0, 44), (0, 32), (0, 24)), [((8, 44), (8, 32), (6, 24))])
-    oversize = replace(part, vertices=1.25 * part.vertices)
+    stock, corner = ((0, 44), (0, 32), (0, 24)), ((8, 44), (8, 32), (6, 24))
+    part = milled(stock, [corner, ((24, 32), (16, 24), (0, 6))])
+    without_its_hole = milled(stock, [corner])
     LibraryFile(state / "library.db").add(learn_object("bracket", part), part)
     cli("library", "set", "bracket", "--number", 4711, "--state", state)
     cli("library", "pick", "bracket", "7", "--at", "24,4,24", "--state", state)
@@ -120,7 +120,7 @@ def test_a_whole_cycle_through_modbus_alone(emulated, serve, modbus, state):
     assert plc.poll(DISCRETE_INPUTS, 0, ("-c", 10)) == [getattr(good, bit) for bit in BITS]
 
     for solid, result, number in [
-        (oversize, UNKNOWN, 0),
+        (without_its_hole, FAILED, 0),
         (DEMO_OBJECTS["lemon"], WRONG_PART, 1),
         (None, EMPTY, 0),
     ]:

@@ -17,6 +17,7 @@ from beliefscan.daemon.service.work.run import Run
 from beliefscan.daemon.service.work.startup import close_interrupted_runs
 from beliefscan.daemon.service.work.submitted import scan_of
 from beliefscan.daemon.service.work.teaching import change_library, teach
+from beliefscan.daemon.service.work.verifying import Verification
 from beliefscan.drivers.rig import Rig
 from beliefscan.protocol import commands
 from beliefscan.protocol.events import Done, Verdict
@@ -57,6 +58,11 @@ class Handlers:
                 verdict = follow_plan(self._open(command, lease), plan, command.views)
                 self.run = None
                 return Done(id=id, run=verdict.run, verdicts=[verdict])
+            case commands.Verify():
+                verification = Verification(context, command)
+                done = verification.carry_out(self._open(command, lease))
+                self.run = None
+                return done
             case commands.Place():
                 self._refuse_in_run("change the part")
                 return Done(id=id, notes=place(context, command))

@@ -1,6 +1,7 @@
 """One run: scans go in, and views, votes and a verdict are committed and published."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
 
@@ -188,7 +189,11 @@ class Run:
         votes = messages.votes_message(self.evidence, run=self.number)
         return cast(events.Votes, self.context.publisher.record(votes)[0])
 
-    def finish(self, undecided: events.Reason = "budget") -> events.Verdict:
+    def finish(
+        self,
+        undecided: events.Reason = "budget",
+        amend: Callable[[events.Verdict], events.Verdict] = lambda verdict: verdict,
+    ) -> events.Verdict:
         """Give the verdict, once the rig has shown that what it measured still holds."""
         if self.open_view:
             self.close_view()
@@ -199,7 +204,7 @@ class Run:
             loading = self.context.position._replace(**loading_position(config))
             self.context.on_rig(lambda rig: rig.move(loading))
             self.lease.check()
-        return self._end(self._conclusion(undecided))
+        return self._end(amend(self._conclusion(undecided)))
 
     def wants_sharper_picks(self) -> bool:
         """Whether the object is named, but another view should place its pick frames better."""

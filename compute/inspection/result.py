@@ -1,0 +1,73 @@
+"""What an inspection gives."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from beliefscan.compute.arrays import Flags, Floats
+from beliefscan.compute.geometry.neighbours import sample
+from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.inspection.dimensions import (
+    Measurement,
+)
+from beliefscan.compute.inspection.readings import Readings
+from beliefscan.compute.inspection.spots import Spots
+from beliefscan.compute.models.features import Feature
+from beliefscan.compute.models.library import KnownObject
+from beliefscan.compute.models.surface import Surface
+from beliefscan.compute.recognition.findings import Deviation
+from beliefscan.compute.scans.sensor_model import SensorModel
+
+Result = Literal["pass", "fail", "incomplete"]
+
+_MOST_ASTRAY = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What is known of each spot of the surface.
+
+    Attributes:
+        to_model: From the table's frame, or the scan's if there are no poses.
+        depths: NaN where no ray reached.
+        is_wanted: Whether more rays there could bring the result on.
+    """
+
+    surface: Surface
+    spots: Spots
+    to_model: Pose
+    sensor: SensorModel
+    readings: Readings
+    depths: Floats
+    is_wanted: Flags
+
+
+@dataclass(frozen=True, eq=False)
+class Inspection:
+    """Millimetres, in the object's frame.
+
+    Attributes:
+        deviations: That are proven to exceed the tolerance, worst first.
+        checked: The share of the surface, less the exempt, on which a flaw would have shown.
+        unchecked: The kind, centre and width of what keeps the part from passing, largest first.
+        words: Why it did not pass, and what would help.
+        survey: None if the object was not found in the scans.
+    """
+
+    known: KnownObject
+    result: Result
+    deviations: list[Deviation]
+    checked: float
+    measurements: list[Measurement]
+    unchecked: list[Feature]
+    words: str
+    survey: Survey | None = None
+
+    def map(self) -> tuple[Floats, Floats]:
+        """(N, 3) spots of the surface and hits far from it, and their (N,) depths or NaN."""
+        if not (survey := self.survey):
+            return np.empty((0, 3)), np.empty(0)
+        astray = survey.readings[sample(np.flatnonzero(survey.readings.is_astray), _MOST_ASTRAY)]
+        points = np.vstack([survey.spots.points, astray.points])
+        return self.known.shape.frame.apply(points), np.append(survey.depths, astray.depths)
