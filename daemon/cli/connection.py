@@ -60,7 +60,9 @@ def connect(where: Path, *, started: bool = False, **options: Any) -> Iterator[C
         raise click.ClickException(printable(str(refusal))) from None
 
 
-def follow(client: Client, command: commands.Work, as_json: bool = False, *, quiet: bool = False) -> Done:
+def follow(
+    client: Client, command: commands.Work, as_json: bool = False, *, quiet: bool = False
+) -> Done:
     """Have the work done, printing its events, with a bar for whatever is in progress."""
     with closing(ProgressBars()) as bars:
         for event in client.follow(command):

@@ -118,7 +118,9 @@ def _here(order: commands.Verify, scans: list[Scan], library: Path) -> Judged:
 def _by_daemon(order: commands.Verify, scans: list[Scan], where: Path, as_json: bool) -> Judged:
     packed = [_packed(scan, SENT_RAYS // len(scans)) for scan in scans]
     with connect(where, started=True) as client:
-        done = follow(client, msgspec.structs.replace(order, scans=packed), as_json, quiet=not as_json)
+        done = follow(
+            client, msgspec.structs.replace(order, scans=packed), as_json, quiet=not as_json
+        )
     [verdict] = done.verdicts
     cut_short = events.Inspection(
         order.name, "incomplete", order.tolerance or 0.0, [], 0.0, [], detail=verdict.detail or ""
