@@ -1,4 +1,4 @@
-"""One connected knowledge of a surface, laid out for the kernels that match scans against it."""
+"""A triangulated surface, with the search structures that kernels match scans against."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -42,6 +42,7 @@ class Contenders:
         return max(self._bests().values(), key=lambda one: one.promise)
 
     def weigh(self, searches: Iterable[list[Proposal]]) -> Likelihoods:
+        """Test each search's proposals in turn, and stop once an object convinces."""
         likelihoods = Likelihoods({})
         for proposed in searches:
             if not self._take(proposed):

@@ -47,7 +47,7 @@ def coverage(
 
 
 def _rays_into(scan: PreparedScan, surface: Surface, pose: Floats, mouths: Floats) -> Floats:
-    """How many rays went into each of (M, 7) mouths of holes, which have their radii last."""
+    """How many rays went into each hole's mouth: (M, 7) centres, outward axes and radii."""
     to_model = Pose.unpack(pose)
     centers = to_model.inverse().apply(mouths[:, :3])
     rays = unit(centers * scan.convergence + (0, 0, 1))

@@ -1,7 +1,8 @@
 """The evidence of the rays that agree with a surface: for the object, and for each of its sizes.
 
 Given the sensor's smooth error and which edges are true, everything is Gaussian, so the pose and
-the part's own deviations integrate out in closed form. Those two are summed over.
+the part's own deviations integrate out in closed form. The levels of smooth error and the readings
+of the outline are then summed over.
 """
 
 import math

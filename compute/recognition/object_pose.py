@@ -15,14 +15,16 @@ _SAME_PLACE = 0.05  # diameters
 
 @dataclass(frozen=True, eq=False)
 class ObjectPose:
-    """Attributes:
-    pose: From the object's frame to the outer one.
-    covariance: (6, 6) of its translation (mm) and a rotation vector (degrees), outer frame.
-        Turns about `axes` are left out of it.
-    turns: (S, 3, 3) rotations in the object's frame that leave it looking the same.
-    axes: (A, 3) axes in the object's frame about which any rotation does.
-    center: (3,) in the object's frame, through which the axes of both pass.
-    rivals: Other poses that fit, each with its log likelihood less that of `pose`.
+    """How an object lies.
+
+    Attributes:
+        pose: From the object's frame to the outer one.
+        covariance: (6, 6) of its translation (mm) and a rotation vector (degrees), outer frame.
+            Turns about `axes` are left out of it.
+        turns: (S, 3, 3) rotations in the object's frame that leave it looking the same.
+        axes: (A, 3) axes in the object's frame about which any rotation does.
+        center: (3,) in the object's frame, through which the axes of both pass.
+        rivals: Other poses that fit, each with its log likelihood less that of `pose`.
     """
 
     pose: Pose

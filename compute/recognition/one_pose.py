@@ -104,7 +104,7 @@ class PoseHypothesis:
         occam = (np.linalg.slogdet(precisions)[1].sum(axis=1) - np.linalg.slogdet(total)[1]) / 2
         occam = np.maximum(occam - occam[0], -assume.LOOSE_STAGES * len(others))
         logs = np.log(assume.STAGE_ERROR_PRIORS) + occam - squares[:, 0, 0] / 2
-        # Views that agree as well as can be expected lose nothing by it.
+        # Even views that agree leave squares, so some of that cost is given back.
         logs += len(others)
         slopes = -squares[:, 0, 1:, None]
         curvatures = np.maximum(np.einsum("lii->li", squares)[:, 1:, None], 0)

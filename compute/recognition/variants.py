@@ -66,13 +66,16 @@ class DisplacementPriors(NamedTuple):
 
 
 class Variants:
-    """Attributes:
-    model_sigma: How far a good specimen's surface may be off the model's, in mm.
-    modes: (MODES, UNKNOWNS) the displacement that makes the object 1 mm larger in each way.
-    changes: (MODES, WIDTH) by how many mm each hypothesis of size does so.
-    spreads: (MODES, WIDTH) the standard deviation of the range that each stands for.
-    is_recess: Whether each feature is a hole or a pocket; and last False, for no feature.
-    log_poses: Of how many poses its symmetries make equal.
+    """One object's hypotheses and their priors.
+
+    Attributes:
+        least: By how many mm the least variant differs from the object.
+        model_sigma: How far a good specimen's surface may be off the model's, in mm.
+        modes: (MODES, UNKNOWNS) the displacement that makes the object 1 mm larger in each way.
+        changes: (MODES, WIDTH) by how many mm each hypothesis of size does so.
+        spreads: (MODES, WIDTH) the standard deviation of the range that each stands for.
+        is_recess: Whether each feature is a hole or a pocket; and last False, for no feature.
+        log_poses: The log of how many poses its symmetries make equal.
     """
 
     def __init__(self, known: KnownObject) -> None:

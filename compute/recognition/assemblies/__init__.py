@@ -1,1 +1,1 @@
-"""Objects as arrangements of parts: learning them, checking them, naming and following parts."""
+"""Names the parts of a scan, and follows them from view to view."""
