@@ -78,7 +78,21 @@ class Orientation(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
         return name, getattr(self, name)
 
 
-class Points(Struct, frozen=True, forbid_unknown_fields=True):
+class SensorErrors(Struct, frozen=True, forbid_unknown_fields=True):
+    """How a sensor errs.
+
+    Attributes:
+        noise: The standard deviation, along the ray, of what differs from one ray to the next.
+        smooth_error: That of what neighbouring rays share.
+        max_slant: Degrees between a ray and the surface's normal, up to which readings are sure.
+    """
+
+    noise: Annotated[float, Meta(gt=0, le=1000)]
+    smooth_error: Annotated[float, Meta(ge=0, le=1000)]
+    max_slant: Annotated[float, Meta(gt=0, le=90)] = 70.0
+
+
+class Points(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A scan from a sensor that the daemon does not drive. See `protocol.points` for the bytes.
 
     Attributes:
@@ -89,6 +103,7 @@ class Points(Struct, frozen=True, forbid_unknown_fields=True):
         invalid: A point on each ray that shows nothing either way.
         noise: Standard deviation along the ray, if known.
         to_table: From the frame of these points to one in which the object stands still.
+        sensor: By default the daemon's stored one; with neither, it is estimated.
     """
 
     points: Bulk
@@ -98,6 +113,7 @@ class Points(Struct, frozen=True, forbid_unknown_fields=True):
     invalid: Bulk | None = None
     noise: Length | None = None
     to_table: Placement | None = None
+    sensor: SensorErrors | None = None
 
 
 class Thing(Struct, frozen=True, forbid_unknown_fields=True):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from beliefscan.protocol.commands import Placement, Points
+from beliefscan.protocol.commands import Placement, Points, SensorErrors
 
 _WIRE_TYPE = np.dtype("<f4")
 _POINT_BYTES = 3 * _WIRE_TYPE.itemsize
@@ -36,8 +36,12 @@ def pack_scan(
     invalid: ArrayLike | None = None,
     noise: float | None = None,
     to_table: tuple[ArrayLike, ArrayLike] | None = None,
+    sensor: ArrayLike | None = None,
 ) -> Points:
-    """Arrays as the `Points` of a command. `to_table` is a (3, 3) rotation and a translation."""
+    """Arrays as the `Points` of a command.
+
+    `to_table` is a (3, 3) rotation and a translation, and `sensor` the fields of `SensorErrors`.
+    """
     return Points(
         points=pack_points(points),
         origin=_nested_lists(origin),
@@ -46,6 +50,7 @@ def pack_scan(
         invalid=None if invalid is None else pack_points(invalid),
         noise=_nested_lists(noise),
         to_table=None if to_table is None else Placement(*map(_nested_lists, to_table)),
+        sensor=None if sensor is None else SensorErrors(*_nested_lists(sensor)),
     )
 
 

@@ -12,6 +12,7 @@ from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.inspection.readings import Readings
 from beliefscan.compute.models.shape import Shape
 from beliefscan.compute.models.surface import Surface
+from beliefscan.compute.scans.measured_sensor import robust_sigma
 from beliefscan.compute.scans.sensor_model import SensorModel
 
 Kind = Literal["size", "hole", "boss", "slot", "position"]
@@ -29,7 +30,7 @@ _FARTHEST_OFF = 0.45  # of a dimension, beyond which a wall is another
 _FAR_OFF = 2.5  # tolerances, beyond which a wall's hits are paired with it only in part
 _CROWDED = 0.25  # of the loose hits before a wall
 _UNHELD = 100.0  # mm; the spread of what no hit tells
-_MAD_TO_SIGMA, _MOST_SCATTER = 1.48, 1.5  # the latter in the sensor's errors
+_MOST_SCATTER = 1.5  # of a wall's hits, in the sensor's errors
 _MOST_SIGMA = 0.5  # mm, beyond which nothing was measured
 _LEAST_SIGMA = 0.002  # mm; models are single precision
 
@@ -201,7 +202,7 @@ def estimate(
     columns, sigmas = np.column_stack([slopes, normals]), gains * sensor.noise
     misses = np.concatenate([wall.depths - np.median(wall.depths) for wall in walls])
     for _ in range(_TRIMMINGS):
-        spread = np.maximum(sigmas, _MAD_TO_SIGMA * np.median(np.abs(misses)))
+        spread = np.maximum(sigmas, robust_sigma(misses))
         weighted = columns.T * (np.abs(misses) < _STRAY * spread) / spread**2
         covariance = np.linalg.inv(weighted @ columns + np.eye(4) / _UNHELD**2)
         solution = covariance @ weighted @ depths
@@ -218,7 +219,7 @@ def estimate(
     way = unit(aside + 1e-12 * np.cross(dimension.axis, [1, 2, 3]) + 1e-15)
     sigma, shift = sigma_of(np.array([2.0, 0, 0, 0])), float(np.linalg.norm(aside))
     usual = _MOST_SCATTER * math.hypot(sensor.noise, sensor.smooth_error) + tolerance / 2
-    if sigma > _MOST_SIGMA or _MAD_TO_SIGMA * np.median(np.abs(misses)) > usual:
+    if sigma > _MOST_SIGMA or robust_sigma(misses) > usual:
         return None
     return Estimate(2 * dimension.sign * solution[0], sigma, shift, sigma_of(np.append(0, way)))
 

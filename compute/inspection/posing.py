@@ -39,7 +39,7 @@ def groups_of(evidence: Evidence, scans: dict[View, PreparedScan]) -> list[Group
         groups.append(Group(posed, best.pose.inverse(), best.sightings[-1].match.surface, True))
     is_symmetric = len(shape.symmetry.turns) > 1 or len(shape.symmetry.axes) > 0
     for number, view, scan in numbered:
-        if not view.to_table and (match := _best_match(view)):
+        if not view.to_table and (match := best_match(view)):
             pose = view.pose_of(evidence.library.names[0])
             is_located = not (is_symmetric or (pose and pose.rivals))
             alone = [PosedScan(number, scan, scan.frame)]
@@ -50,7 +50,7 @@ def groups_of(evidence: Evidence, scans: dict[View, PreparedScan]) -> list[Group
 
 def share_a_frame(views: Sequence[View]) -> bool:
     """Whether scans with no poses show the object lying in one place, as registered ones do."""
-    matches = [(view, match) for view in views if (match := _best_match(view))]
+    matches = [(view, match) for view in views if (match := best_match(view))]
     if len(matches) < 2:
         return False
     shape = matches[0][1].known.shape
@@ -66,7 +66,7 @@ def in_their_frame(scans: Sequence[Scan]) -> list[Scan]:
     return [replace(scan, to_table=Pose()) for scan in scans]
 
 
-def _best_match(view: View) -> Match | None:
+def best_match(view: View) -> Match | None:
     return view.contenders.best if view.contenders and view.contenders.matches else None
 
 

@@ -14,7 +14,6 @@ from itertools import product
 import numpy as np
 from msgspec.structs import replace
 from scipy.optimize import least_squares
-from scipy.spatial import KDTree
 
 from beliefscan.compute.arrays import Flags, Floats, Ints
 from beliefscan.compute.errors import InputError
@@ -22,6 +21,7 @@ from beliefscan.compute.geometry.pose import frame_along, rotation_about, unit
 from beliefscan.compute.rig.axes import AXES, TILT, TURN, AxisName, StagePosition, X, Y
 from beliefscan.compute.rig.kinematics import Geometry, Vector
 from beliefscan.compute.rig.sphere import Sighting
+from beliefscan.compute.scans.measured_sensor import SQUARE_ON, measured_sensor, robust_sigma
 from beliefscan.compute.scans.sensor_model import SensorModel
 
 # The parameters: changes to the geometry, the sphere's place on the table, the factors by which
@@ -37,10 +37,7 @@ _DIRECTION_NAMES = ("beam", "x_travel", "y_travel", "tilt_axis")
 _LEAST_GAIN_ERROR = 0.002
 _LEAST_OFFSET = 5.0  # mm from the table's axis
 _COARSE_HITS = 250
-_SQUARE_ON = 0.5  # the least cosine at which a hit tells its error along the ray
-_SURE_SHARE = 0.95  # of a sphere's hits; the rest lie at slants that are read only by luck
 _PATCHES = 3  # of a sphere's face, over each of which a smooth error is about the same
-_MAD = 1.4826  # a standard deviation over the median size
 FEWEST_SIGHTINGS = 4
 
 
@@ -179,26 +176,14 @@ class _Problem:
         return float(np.sqrt(np.mean(kept**2))), len(kept)
 
     def sensor_errors(self, values: Floats) -> SensorModel:
-        """Noise shows between neighbouring hits of a view. The rest of their error is smooth."""
         points, rays = self.points(values, self.on_sphere), self.rays(values, self.on_sphere)[1]
         cosines = -np.vecdot(unit(points - np.append(values[_CENTER], self.height)), rays)
-        gaps, facing = self.gaps(values, self.on_sphere), cosines > _SQUARE_ON
-        errors = gaps[facing] / cosines[facing]
-        # Paired where their rays meet the sphere, or hits that err alike would be the nearer.
-        places = points[facing] + errors[:, None] * rays[facing]
-        apart = 10 * self.radius * self.views[self.on_sphere][facing]
-        places = np.column_stack([places, apart])
-        neighbours = np.asarray(KDTree(places).query(places, k=2)[1])[:, 1]
-        noise = _MAD * float(np.median(np.abs(errors - errors[neighbours]))) / np.sqrt(2)
-        whole = _MAD * float(np.median(np.abs(errors)))
+        gaps, least = self.gaps(values, self.on_sphere), 0.0
         if self.is_camera and len(self.on_table):
             # The fit takes up much of an error that is as wide as the sphere, but not on the table.
-            slopes = self.rays(values, self.on_table)[1][:, 2].clip(max=-_SQUARE_ON)
-            on_table = self._table_heights(values, self.on_table) / slopes
-            whole = max(whole, _MAD * float(np.median(np.abs(on_table))))
-        slant = np.quantile(np.arccos(cosines[np.abs(gaps) < 4 * whole].clip(0, 1)), _SURE_SHARE)
-        smooth = np.sqrt(max(whole**2 - noise**2, (noise / 5) ** 2))
-        return SensorModel(max(float(noise), 1e-3), float(smooth), float(np.degrees(slant)))
+            slopes = self.rays(values, self.on_table)[1][:, 2].clip(max=-SQUARE_ON)
+            least = robust_sigma(self._table_heights(values, self.on_table) / slopes)
+        return measured_sensor(points, rays, gaps, cosines, self.views[self.on_sphere], least)
 
     def start(self, gains: Floats, roll: float = 0.0) -> Floats:
         values = np.zeros(len(_PRIOR))

@@ -40,6 +40,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "jog": ("aim", "Move the stages."),
     "range": ("aim", "Show the sensor's range, live."),
     "calibrate": ("calibrate", "Find the rig's geometry from a sphere, or a robot's frame."),
+    "sensor": ("sensor", "Measure, state or show how the sensor errs."),
     "keys": ("keys", "Admit clients over the network."),
     "service": ("service", "Install the daemon as a systemd service."),
     "completion": ("completion", "Print the script that completes commands in a shell."),

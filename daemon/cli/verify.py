@@ -1,5 +1,6 @@
 """`beliefscan verify`."""
 
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -139,6 +140,7 @@ def _packed(scan: Scan, most: int) -> commands.Points:
         clear=clear,
         invalid=invalid,
         noise=scan.noise,
+        sensor=astuple(scan.sensor) if scan.sensor else None,
         to_table=(scan.to_table.rotation, scan.to_table.translation) if scan.to_table else None,
     )
 

@@ -1,13 +1,14 @@
 """What `calibrate` looks at: a sphere, or for a camera also a part that the library knows."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.pose import unit
+from beliefscan.compute.inspection.reference import sensor_in_views
 from beliefscan.compute.isolation import find_table, isolate
 from beliefscan.compute.recognition import KnownObject, Library, observe
 from beliefscan.compute.rig import RigModel
@@ -43,7 +44,7 @@ def survey_of_sphere(model: RigModel, clouds: Sequence[Cloud], radius: float, to
 def survey_of_part(model: RigModel, clouds: Sequence[Cloud], known: KnownObject) -> Survey:
     """The part's centre is where it is in all its symmetric poses, so it serves as a sphere's."""
     library, envelope = Library([known]), model.envelope
-    sightings, heights, sensors = [], [], []
+    sightings, heights, views = [], [], []
     for stop, cloud in clouds:
         near = near_table(envelope, model.geometry.sensor_pose(stop).apply(cloud), is_whole=True)
         scene = Scan(cloud[near], origin=np.zeros(3))
@@ -63,11 +64,11 @@ def survey_of_part(model: RigModel, clouds: Sequence[Cloud], known: KnownObject)
         ranges = np.linalg.norm(points, axis=1)
         sightings.append(Sighting(stops, ranges, on_mark, ~on_mark, unit(points)))
         heights.append(table.frame.apply(centers[0])[2] - table.frame.apply(flat)[:, 2].mean())
-        sensors.append(astuple(view.contenders.sensor))
+        views.append(view)
     if len(sightings) < FEWEST_SIGHTINGS:
         raise InputError(
             f"{known.name} was recognised, on a table, in only {len(sightings)} of {len(clouds)} "
             "views. Check the geometry with a ruler, or use a sphere."
         )
-    top, sensor = float(np.median(heights)) + _MARK_RADIUS, np.median(sensors, axis=0).tolist()
-    return Survey(sightings, _MARK_RADIUS, top, SensorModel(*sensor))
+    top = float(np.median(heights)) + _MARK_RADIUS
+    return Survey(sightings, _MARK_RADIUS, top, sensor_in_views(views))

@@ -10,7 +10,7 @@ from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.inspection import Exemptions, Inspection, Inspector
-from beliefscan.compute.recognition import Library
+from beliefscan.compute.recognition import KnownObject, Library
 from beliefscan.protocol import commands, events
 from beliefscan.protocol.points import pack_points
 
@@ -19,16 +19,21 @@ MAP_POINTS = 10_000
 _REASONS: dict[events.Result, events.Reason] = {"fail": "failed", "incomplete": "incomplete"}
 
 
+def object_named(library: Library, name: str) -> KnownObject:
+    if name not in library.indices:
+        raise InputError(f"There is no object {name!r}. `beliefscan library` lists them.")
+    return library[name]
+
+
 def inspector_for(library: Library, order: commands.Verify, *, on_rig: bool) -> Inspector:
     """Raises InputError for what cannot be asked."""
-    if order.name not in library.indices:
-        raise InputError(f"There is no object {order.name!r}. `beliefscan library` lists them.")
+    known = object_named(library, order.name)
     if "underside" in order.exempt and not on_rig:
         raise InputError(
             "Only a rig knows which is the `underside`. Exempt an end of the object, such as -z."
         )
     up = np.eye(3)[2] if on_rig else None
-    return Inspector(library[order.name], order.tolerance, _exemptions(order.exempt), up)
+    return Inspector(known, order.tolerance, _exemptions(order.exempt), up)
 
 
 def inspection_message(found: Inspection, instead: str | None = None) -> events.Inspection:

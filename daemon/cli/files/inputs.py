@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+import msgspec
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
@@ -18,6 +19,7 @@ from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.isolation import Background, find_table, isolate
 from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.scans.sensor_model import SensorModel
 from beliefscan.daemon.cli.output import note
 from beliefscan.drivers.files import (
     MILLIMETRES_PER,
@@ -30,6 +32,7 @@ from beliefscan.drivers.files import (
     read_file,
     span,
 )
+from beliefscan.protocol.commands import SensorErrors
 
 if TYPE_CHECKING:
     from beliefscan.compute.recognition import Library
@@ -59,10 +62,16 @@ _NOT_SCANS = (".", "readme", "license", "licence")
 
 
 class Inputs:
-    """Reads the files of one command."""
+    """Reads the files of one command. Unless a sensor model is stated, `state`'s is taken."""
 
-    def __init__(self, options: ReadOptions, background: Path | None) -> None:
-        self.options = options
+    def __init__(
+        self,
+        options: ReadOptions,
+        background: Path | None,
+        stated_sensor: SensorModel | None = None,
+        state: Path | None = None,
+    ) -> None:
+        self.options, self.stated_sensor, self._state = options, stated_sensor, state
         self._background_file = background
         self._said: set[object] = set()
         self.with_guessed_sensor: set[Path] = set()
@@ -136,11 +145,21 @@ class Inputs:
         scan = reading.scan()
         if scan.origin is not None and reading.contents.sensor is None:
             self.with_guessed_sensor.add(reading.path)
-        return scan
+        return replace(scan, sensor=self.stated_sensor or self._stored_sensor)
+
+    @functools.cached_property
+    def _stored_sensor(self) -> SensorModel | None:
+        if self._state is None:
+            return None
+        from beliefscan.daemon.operations.sensor_file import stored_sensor
+
+        if sensor := stored_sensor(self._state):
+            note(f"Taking the stored sensor model: {sensor_text(sensor)}.")
+        return sensor
 
     @property
     def has_options(self) -> bool:
-        return self.options != ReadOptions() or self._background_file is not None
+        return self.options != ReadOptions() or bool(self._background_file or self.stated_sensor)
 
     @property
     def removes_table(self) -> bool:
@@ -277,6 +296,28 @@ def _pitch(text: str) -> tuple[float, float]:
     return steps[0], steps[-1]
 
 
+def _sensor_model(text: str) -> SensorModel:
+    from beliefscan.daemon.operations.sensor_file import read_sensor, sensor_of
+
+    if Path(text).is_file() or text.endswith(".toml"):
+        return read_sensor(Path(text))
+    try:
+        numbers = [float(word) for word in text.split(",")]
+        names = SensorErrors.__struct_fields__[: max(len(numbers), 2)]
+        return sensor_of(msgspec.convert(dict(zip(names, numbers, strict=True)), SensorErrors))
+    except ValueError:
+        raise click.BadParameter(
+            "give a file, or NOISE,SMOOTH in mm, and perhaps a slant of up to 90 degrees"
+        ) from None
+
+
+def sensor_text(sensor: SensorModel) -> str:
+    return (
+        f"noise {sensor.noise:.3g} mm, smooth error {sensor.smooth_error:.3g} mm, "
+        f"readings up to a slant of {sensor.max_slant:.0f} degrees"
+    )
+
+
 def _intrinsics(text: str) -> Intrinsics | Path:
     if Path(text).is_file() or text.endswith(".json"):
         return Path(text)
@@ -295,6 +336,12 @@ _OPTIONS = (
         type=_sensor,
         metavar="X,Y,Z",
         help="The sensor's position, in the file's frame and units.",
+    ),
+    click.option(
+        "--sensor-model",
+        type=_sensor_model,
+        metavar="NOISE,SMOOTH[,SLANT]|FILE",
+        help="How the sensor errs.  [default: the state folder's, or else estimated]",
     ),
     click.option("--scene", is_flag=True, help="Each file holds a table top, not just an object."),
     click.option("--background", type=FILE, help="A scan of the empty rig, to be taken away."),
@@ -321,9 +368,14 @@ def input_options(command: Command) -> Command:
     """Give a command the options for reading files, as its one parameter `inputs`."""
 
     @functools.wraps(command)
-    def with_inputs(background: Path | None, **given: Any) -> None:
+    def with_inputs(
+        background: Path | None, sensor_model: SensorModel | None, **given: Any
+    ) -> None:
         reading = {field.name: given.pop(field.name) for field in fields(ReadOptions)}
-        command(inputs=Inputs(ReadOptions(**reading), background), **given)
+        # A library that is named may have nothing to do with the state folder's rig.
+        asked = click.get_current_context().params
+        state = None if asked.get("library") or asked.get("key") else asked.get("state")
+        command(inputs=Inputs(ReadOptions(**reading), background, sensor_model, state), **given)
 
     decorated: Command = with_inputs
     for option in reversed(_OPTIONS):

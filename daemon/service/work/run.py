@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import msgspec
@@ -24,6 +24,7 @@ from beliefscan.daemon.operations.robot import (
     table_to_robot,
     with_picks,
 )
+from beliefscan.daemon.operations.sensor_file import stored_sensor
 from beliefscan.daemon.service.state import Lease
 from beliefscan.daemon.service.work.context import Rays, WorkerContext
 from beliefscan.daemon.service.work.submitted import check_extension, count_rays
@@ -76,6 +77,7 @@ class Run:
         self._tag = options.tag
         self._has_measured = False
         self._rays = 0
+        self._sensor = stored_sensor(context.library_file.path.parent)
         self._entries = context.entries
         self._orientation = options.orientation
         self._sharpening = Sharpening(context.config.scan.pick_sigma)
@@ -129,6 +131,7 @@ class Run:
         """Begin a view with the scan, or extend the open one."""
         if self.evidence.views >= commands.MAX_VIEWS:
             raise InputError(f"A run takes at most {commands.MAX_VIEWS} views. Finish this one.")
+        scan = replace(scan, sensor=scan.sensor or self._sensor)
         rays = self._rays + count_rays(scan)
         if rays > MOST_RAYS:
             raise InputError(f"A run takes at most {MOST_RAYS:,} rays. Finish this one.")

@@ -10,6 +10,7 @@ from beliefscan.compute.geometry.pose import unit
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.scans.sensor_guess import with_guessed_sensor
 from beliefscan.daemon.operations.robot import pose_of
+from beliefscan.daemon.operations.sensor_file import sensor_of
 from beliefscan.protocol.commands import Bulk, Points, Triple
 from beliefscan.protocol.points import unpack_points
 
@@ -49,6 +50,7 @@ def scan_of(submitted: Points, origin: Triple | None = None) -> Scan:
         clear=clear,
         invalid=invalid,
         noise=submitted.noise,
+        sensor=sensor_of(submitted.sensor) if submitted.sensor else None,
         to_table=pose_of(submitted.to_table) if submitted.to_table else None,
     )
 
