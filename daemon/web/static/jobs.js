@@ -78,7 +78,7 @@ async function checkOutcome({ id }) {
 function showUnlearned(name, { type, error, message }, isCancelled) {
   const title = `${name} was not learned.`;
   if (type === "lost") {
-    const advice = "The daemon restarted during the lesson. Look in the Library, and teach again.";
+    const advice = "A restart came between. Look for it in the Library, or teach it again.";
     showNotice("warning", `${name} may not have been learned.`, [advice]);
   } else if (isCancelled) showNotice("warning", title, ["The lesson was cancelled."]);
   else if (error === "stopped") showNotice("warning", title, ["The lesson was stopped."]);

@@ -93,7 +93,8 @@ function paintAxes(pen, project, { model, pose }) {
 }
 
 function paintFlag(pen, [x, y], number, colour, isHidden) {
-  const head = [x + 20, y - 24];
+  const angle = 2.4 * number - 3.3; // so that neighbours' flags lean apart
+  const head = [x + 30 * Math.cos(angle), y + 30 * Math.sin(angle)];
   pen.globalAlpha = isHidden ? 0.4 : 1;
   pen.strokeStyle = "#fff";
   trace(pen, [[x, y], head]);
