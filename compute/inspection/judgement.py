@@ -116,7 +116,14 @@ class Judgement:
         words = wording.summary(self.known, result, deviations, is_other, doubts)
         is_wanted = self._wanted(gaps, found, by_dimension)
         survey = Survey(
-            self.surface, spots, self.to_model, self.sensor, judged, depths.medians, is_wanted
+            self.surface,
+            spots,
+            self.to_model,
+            self.sensor,
+            judged,
+            depths.medians,
+            is_wanted,
+            is_proven | is_off,
         )
         listed = deviations[:_MOST_LISTED]
         return Inspection(self.known, result, listed, checked, measured, unchecked, words, survey)

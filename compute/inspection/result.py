@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from beliefscan.compute.arrays import Flags, Floats
-from beliefscan.compute.geometry.neighbours import sample
+from beliefscan.compute.geometry.neighbours import closest, sample, tree_of
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.inspection.dimensions import (
     Measurement,
@@ -15,8 +15,11 @@ from beliefscan.compute.inspection.readings import Readings
 from beliefscan.compute.inspection.spots import Spots
 from beliefscan.compute.models.features import Feature
 from beliefscan.compute.models.library import KnownObject
+from beliefscan.compute.models.shape import PATCHES
 from beliefscan.compute.models.surface import Surface
+from beliefscan.compute.recognition.anomalies import patches_of
 from beliefscan.compute.recognition.findings import Deviation
+from beliefscan.compute.recognition.variants import variants_of
 from beliefscan.compute.scans.sensor_model import SensorModel
 
 Result = Literal["pass", "fail", "incomplete"]
@@ -32,6 +35,7 @@ class Survey:
         to_model: From the table's frame, or the scan's if there are no poses.
         depths: NaN where no ray reached.
         is_wanted: Whether more rays there could bring the result on.
+        is_checked: Whether a flaw there would have shown.
     """
 
     surface: Surface
@@ -41,6 +45,7 @@ class Survey:
     readings: Readings
     depths: Floats
     is_wanted: Flags
+    is_checked: Flags
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +68,18 @@ class Inspection:
     unchecked: list[Feature]
     words: str
     survey: Survey | None = None
+
+    def checked_patches(self) -> Floats:
+        """(PATCHES,) the same share as `checked`, of each patch, exempt or not."""
+        if not (survey := self.survey):
+            return np.zeros(PATCHES)
+        spots = survey.spots
+        owners = patches_of(np.hstack([spots.points, spots.normals]), variants_of(self.known))
+        counts = np.bincount(owners, minlength=PATCHES)
+        shares = np.bincount(owners, survey.is_checked, PATCHES) / np.maximum(counts, 1)
+        # Edges have no spots, so a patch along one goes by the spot beside it.
+        beside = closest(tree_of(spots.points), self.known.shape.patches[:, :3])[1]
+        return np.where(counts > 0, shares, survey.is_checked[beside])
 
     def map(self) -> tuple[Floats, Floats]:
         """(N, 3) spots of the surface and hits far from it, and their (N,) depths or NaN."""

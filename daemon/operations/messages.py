@@ -132,7 +132,7 @@ def verdict_message(
             checked=sure.checked,
             resolution=sure.resolution,
             unchecked=unchecked,
-            checked_patches=_ninths(sure.checked_patches),
+            checked_patches=in_ninths(sure.checked_patches),
         )
     if not is_named and (near := nearest(evidence)):
         deviations = [
@@ -142,7 +142,7 @@ def verdict_message(
         closest = events.Nearest(
             near.name, _pose_message(near.pose, is_on_table, robot), deviations
         )
-        patches = _ninths(near.checked_patches)
+        patches = in_ninths(near.checked_patches)
         return replace(verdict, nearest=closest, detail=near.words, checked_patches=patches)
     return verdict
 
@@ -233,7 +233,7 @@ def _toward_sensor(scan: Scan) -> events.Vector | None:
     return [-along for along in scan.rays_to(middle[None])[0].tolist()]
 
 
-def _ninths(shares: Floats) -> str:
+def in_ninths(shares: Floats) -> str:
     """A digit for each, since verdicts stay in the journal for good."""
     return "".join(map(str, np.rint(9 * shares).astype(int).tolist()))
 

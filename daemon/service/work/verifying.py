@@ -7,7 +7,7 @@ from beliefscan.compute.inspection import Inspection
 from beliefscan.compute.planning import goals
 from beliefscan.compute.planning.inspecting import inspection_rays
 from beliefscan.compute.scans.sampling import check_faces_sensor
-from beliefscan.daemon.operations import verify
+from beliefscan.daemon.operations import messages, verify
 from beliefscan.daemon.service.work.context import WorkerContext
 from beliefscan.daemon.service.work.plans import PLANS
 from beliefscan.daemon.service.work.run import Run
@@ -43,9 +43,12 @@ class Verification:
         message = verify.inspection_message(found, None if named == found.known.name else named)
         if named != found.known.name:
             run.evidence = self._inspector.evidence  # which has this object's pose
-        verdict = run.finish(
-            amend=lambda own: verify.inspected(replace(own, views=views), message, self._number)
-        )
+
+        def amended(own: events.Verdict) -> events.Verdict:
+            judged = verify.inspected(replace(own, views=views), message, self._number)
+            return replace(judged, checked_patches=messages.in_ninths(found.checked_patches()))
+
+        verdict = run.finish(amend=amended)
         deviations = verify.map_message(found) if self._command.map and verdict.inspection else None
         return events.Done(id=self._command.id, run=run.number, verdicts=[verdict], map=deviations)
 

@@ -15,12 +15,18 @@ export const screenAxes = (azimuth, elevation) => [
   direction(azimuth, elevation),
 ];
 
+/** The azimuth and elevation of an eye near a sensor that lies along this vector. */
+export const besideSensor = ([x, y, z]) => [
+  Math.atan2(y, x) + ASIDE,
+  (Math.atan2(z, Math.hypot(x, y)) + ABOVE) / 2,
+];
+
 export class Camera {
   zoom = 1;
   target = null; // the point in the middle, if not the picture's centre
   #azimuth = 0;
   #elevation = 0;
-  #toward = [0, -1, 0];
+  #home = besideSensor([0, -1, 0]);
   #isSteered = false;
   #moved;
 
@@ -38,9 +44,9 @@ export class Camera {
     this.reset();
   }
 
-  /** Look from near a sensor that lies along `toward`, unless the operator has chosen a side. */
-  follow(toward) {
-    this.#toward = toward ?? this.#toward;
+  /** Look from this azimuth and elevation, unless the operator has chosen a side. */
+  follow(side) {
+    this.#home = side ?? this.#home;
     if (!this.#isSteered) this.reset();
   }
 
@@ -55,9 +61,7 @@ export class Camera {
   }
 
   reset() {
-    const [x, y, z] = this.#toward;
-    this.#azimuth = Math.atan2(y, x) + ASIDE;
-    this.#elevation = (Math.atan2(z, Math.hypot(x, y)) + ABOVE) / 2;
+    [this.#azimuth, this.#elevation] = this.#home;
     this.zoom = 1;
     this.target = null;
     this.#isSteered = false;

@@ -34,7 +34,9 @@ export function showFindings(verdict, turnTo) {
       deviations.map((one, at) => item(one, at + 1, kindOf(one), one.detail)),
       unchecked
         .slice(0, MOST_FEATURES)
-        .map((one) => item({ ...one, area: one.width ** 2 }, "?", "unchecked", featureText(one))),
+        .map((one) =>
+          item({ ...one, area: one.width ** 2 }, "?", "unchecked", featureText(one, inspection)),
+        ),
       unchecked.length > MOST_FEATURES &&
         html("li.hint", {}, `${unchecked.length - MOST_FEATURES} more were not checked.`),
     ),
@@ -55,8 +57,10 @@ export function showFindings(verdict, turnTo) {
 
 const listed = (values, decimals) => values.map((value) => fixed(value, decimals)).join(", ");
 
-function featureText({ kind, width, center }) {
-  return `The ${fixed(width)} mm ${kind} at (${listed(center, 0)}) was not checked`;
+/** An inspection gives the width of the stretch that it missed, not that of the feature. */
+function featureText({ kind, width, center }, inspection) {
+  const what = inspection ? `${fixed(width)} mm of a ${kind}` : `the ${fixed(width)} mm ${kind}`;
+  return `not checked: ${what} at (${listed(center, 0)})`;
 }
 
 function rivalsText(rivals) {

@@ -1,7 +1,6 @@
 // The table of a verify's dimensions: nominal and measured, with what failed on top.
 
 import { html } from "./dom.js";
-import { figures, fixed } from "./words.js";
 
 const RESULTS = {
   fail: ["out", "bad"],
@@ -18,12 +17,13 @@ export function measurementsTable(features, button) {
   const row = ({ name, center, kind, nominal, measured, uncertainty, result }) => {
     const [word, mood] = RESULTS[result];
     const place = { center, area: kind === "size" ? 0 : nominal ** 2 };
-    const value = measured === null ? "–" : `${fixed(measured, 2)} ±\u00a0${figures(uncertainty)}`;
+    const margin = Math.ceil(100 * uncertainty) / 100;
+    const value = measured === null ? "–" : `${measured.toFixed(2)} ±${margin.toFixed(2)}`;
     return html(
       `tr.${mood}`,
       {},
       html("th", { scope: "row" }, button(place, name)),
-      [fixed(nominal, 2), value, word].map((text) => html("td", {}, text)),
+      [nominal.toFixed(2), value, word].map((text) => html("td", {}, text)),
     );
   };
   return [

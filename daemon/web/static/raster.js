@@ -1,6 +1,6 @@
 // A depth buffer for triangles and points, so that large meshes turn smoothly with no GPU.
 
-import { dot, plus, turnedBack } from "./vectors.js";
+import { boundsOf, clamp, dot, plus, turnedBack } from "./vectors.js";
 
 const LIGHT = [-0.36, -0.48, 0.8]; // rightward, downward, near
 const AMBIENT = 0.5;
@@ -75,11 +75,14 @@ export class Raster {
           origin[axis] + x * vertices[at] + y * vertices[at + 1] + z * vertices[at + 2];
       }
     }
-    this.#faces.fill(0);
+    const [low, high] = boundsOf(placed);
+    const { width, height } = this.image;
+    const rows = [low[1], high[1]].map((y) => width * clamp(Math.ceil(y), 0, height));
+    this.#faces.fill(0, ...rows);
     for (let at = 0; at < faces.length; at += 3) {
       this.#fill(placed, 3 * faces[at], 3 * faces[at + 1], 3 * faces[at + 2], at / 3);
     }
-    this.#shade(mesh.normals, axes, origin, colourAt);
+    this.#shade(mesh.normals, axes, origin, rows, colourAt);
   }
 
   /** Squares `size` pixels wide. Those more than `lift` mm inside a body show faintly, or not. */
@@ -143,13 +146,13 @@ export class Raster {
     }
   }
 
-  #shade(normals, [right, down, near], origin, colourAt) {
+  #shade(normals, [right, down, near], origin, [start, end], colourAt) {
     const { width } = this.image;
     const { pixels, scale } = this;
     const [depths, faces] = [this.#depths, this.#faces];
     const light = turnedBack({ rotation: [right, down, near] }, LIGHT);
     const [spot, normal] = [new Float64Array(3), new Float64Array(3)];
-    for (let at = 0; at < faces.length; at++) {
+    for (let at = start; at < end; at++) {
       const face = faces[at] - 1;
       if (face < 0) continue;
       const x = ((at % width) - origin[0]) / scale;

@@ -1,6 +1,6 @@
 // The 3D picture: a view with the object that it matched, or an object of the library alone.
 
-import { Camera } from "./camera.js";
+import { Camera, besideSensor } from "./camera.js";
 import { byId, fill, html, named } from "./dom.js";
 import { bodyOfFit } from "./fits.js";
 import { ask } from "./link.js";
@@ -81,7 +81,7 @@ async function loadUntilCurrent() {
 
 async function loadObject({ object }) {
   const model = await modelOf(object);
-  aim(`object ${object}`, [0, -1, 0.4]);
+  aim(`object ${object}`, besideSensor([0, -1, 0.4]));
   present(framed([], [bodyOf(model, { pose: IDENTITY })], false), "In its own frame");
 }
 
@@ -99,7 +99,8 @@ async function loadView({ run, view }) {
   const whole = framed([earlier, own], body ? [body] : fits, Boolean(view?.position));
   const bodies = body && object.checked ? [body, ...fits] : fits;
   const count = scene.points ? counted(view.points, "point") : "the journal has dropped its points";
-  aim(`run ${run.number}`, view && towardSensor(view));
+  const [worst, toward] = [body?.deviations[0], view && towardSensor(view)];
+  aim(`run ${run.number}`, worst ? bestSide(body, worst) : toward && besideSensor(toward));
   present(
     whole && { ...whole, bodies, clouds: points.checked ? [earlier, own] : [earlier] },
     [html("div", {}, `Run #${run.number}`, view && `, view ${view.view}: ${count}`), remark],
@@ -169,10 +170,10 @@ function keyOf({ checkedPatches, deviations = [] }) {
   return [...(checkedPatches ? ["checked", "unchecked"] : []), ...new Set(deviations.map(kindOf))];
 }
 
-function aim(next, toward) {
+function aim(next, side) {
   if (next !== subject) camera.reset();
   subject = next;
-  camera.follow(toward);
+  camera.follow(side);
 }
 
 function present(next, caption, key = []) {

@@ -44,9 +44,11 @@ export const composed = (outer, inner) => ({
 /** The lowest and the highest corner of the box around flat x, y, z triples. */
 export function boundsOf(flat) {
   const [low, high] = [Infinity, -Infinity].map((start) => [start, start, start]);
-  flat.forEach((value, at) => {
-    low[at % 3] = Math.min(low[at % 3], value);
-    high[at % 3] = Math.max(high[at % 3], value);
-  });
+  for (let axis = 0; axis < 3; axis++) {
+    for (let at = axis; at < flat.length; at += 3) {
+      if (flat[at] < low[axis]) low[axis] = flat[at];
+      if (flat[at] > high[axis]) high[axis] = flat[at];
+    }
+  }
   return [low, high];
 }

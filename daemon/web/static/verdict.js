@@ -5,8 +5,11 @@ import { byId, fill, html, named } from "./dom.js";
 import { REASONS, counted, moment, percent, prose } from "./words.js";
 
 const MOST_RIVALS = 6;
+const LONG_TITLE = 30;
 const NEXT_STEPS = {
   unknown: "If it is a new part, teach it.",
+  several: "Leave one part on the table, and press Identify.",
+  outside: "Move the part to the middle of the table, and press Identify.",
   empty: "Put a part on the table, and press Identify.",
   budget: "Identify it again with more views, or lay it another way.",
   indistinguishable: "Lay it another way, and identify it again.",
@@ -14,13 +17,14 @@ const NEXT_STEPS = {
 
 export function showHeadline(heading, title, mood, ...remarks) {
   const { run, object } = addressed();
+  const text = title.textContent ?? title;
   byId("outcome").className = `card live ${mood}`;
   byId("follow").hidden = run === null && object === null;
   byId("teach-this").hidden = true;
   fill(
     byId("verdict"),
     html("small", {}, heading),
-    html("h2", { title: title.textContent ?? title }, title),
+    html(text.length > LONG_TITLE ? "h2.long" : "h2", { title: text }, title),
     remarks.map((remark) => remark && html("p", {}, remark)),
   );
 }

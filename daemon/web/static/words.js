@@ -7,6 +7,8 @@ export const REASONS = {
   unknown: ["Not in the library", "warning"],
   indistinguishable: ["Cannot be told apart", "warning"],
   empty: ["Empty table", "neutral"],
+  several: ["More than one part", "warning"],
+  outside: ["Out of reach", "warning"],
   budget: ["Not sure", "warning"],
   moved: ["The part or the rig moved", "bad"],
   stopped: ["Stopped", "bad"],

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import trimesh
 from playwright.sync_api import expect
+from scipy.spatial.transform import Rotation
 
 from beliefscan.daemon.config import Config
 from beliefscan.daemon.service.lifecycle import Service
@@ -106,8 +107,41 @@ def test_a_cad_file_is_taught_and_a_flawed_copy_shows_its_flaw(site, page):
     press(page, "Teach this part…")
     expect(field(page, "Name")).to_be_focused()
     expect(page.locator("#teach [value=run]")).to_be_checked()
+
+    press(page, "Verify…")
+    field(page, "Compare with").fill("bri")
+    press(page, "Verify")
+    expect(page.locator("#verdict")).to_contain_text("Out of toleranceCompared with brick at ±0.2")
+    expect(page.locator(".measurements tr", has_text="length")).to_contain_text("44.00")
+    expect(page.locator("#colours")).to_contain_text("not checked")
     teach_mesh(site, "brick", STUDDED, replace=True)
     expect(page.locator("#scene-caption")).to_contain_text("changed or removed after this run")
+
+
+def test_a_pose_in_a_robots_frame_is_told_in_numbers_and_drawn_on_the_table(site, page):
+    turn = Rotation.from_euler("xyz", [10, -20, 130], degrees=True).as_matrix()
+    # All the doubt is in a turn about a point far from the origin, which the point itself escapes.
+    center = np.array([300.0, 0, 0])
+    doubt = np.append(np.cross(turn @ center, [0, 0, np.radians(5)]), [0, 0, 5])
+    symmetry = {"rotations": [np.eye(3).tolist()] * 2, "axes": [], "center": center.tolist()}
+    pose = {"rotation": turn.tolist(), "translation": ([1, 2, 3] - turn @ center).tolist()}
+    pose |= {"frame": "robot", "symmetry": symmetry, "rivals": []}
+    pose["covariance"] = (np.outer(doubt, doubt) + np.diag([0.01, 0, 0, 0, 0, 0])).tolist()
+    to_robot = {"rotation": turn.tolist(), "translation": [1, 2, 3]}
+    verdict = {"object": "a", "pose": pose, "to_robot": to_robot, "checked": 1, "unchecked": []}
+    site.open(page)
+    told, drawn = page.evaluate(
+        """async verdict => {
+          const { showFindings } = await import("./findings.js");
+          const { matchOf } = await import("./matches.js");
+          showFindings(verdict);
+          return [findings.textContent, matchOf({ verdict }, { to_table: {} }).pose];
+        }""",
+        verdict,
+    )
+    assert "Centre1, 2, 3 ± 0.1 mmRoll, pitch, yaw10°, -20°, 130° ± 5°" in " ".join(told.split())
+    assert np.allclose(drawn["rotation"], np.eye(3))
+    assert np.allclose(drawn["translation"], -center)
 
 
 def test_advice_shows_while_a_planner_has_a_run_open(site, page):
