@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,7 @@ _RULED_OUT = 0.1  # a variant's likelihood, over the object's
 _UNCHECKED = 0.5
 _SIGNIFICANT = 5.0  # in log likelihood
 _MOST_DEVIATIONS = 10
+_FACING, _WHOLE = 0.7, 0.6  # a cosine, and a share of an end face
 _SIZE_WORDS = [("longer", "shorter"), ("wider", "narrower"), ("thicker", "thinner")]
 
 
@@ -133,34 +134,45 @@ def nearest(evidence: Evidence) -> Nearest | None:
         pose = last.pose_of(known.name)
         pose = pose.moved(last.to_table) if pose and last.to_table else pose
     logs = evidence.likelihoods.tested.get(at, np.zeros(FIRST_PLACE))
-    deviations = _deviations(known, matches, logs[SIZES] - logs[0])
+    groups = _grouped(known, matches, is_one_pose=lying is not None)
+    deviations = _deviations(known, matches, groups, logs)
     # Likelihood ratios say nothing of patches once the object itself is ruled out.
     covered = sum((match.coverage[:PATCHES] for match in matches), np.zeros(PATCHES))
     is_unrelated = is_unrelated and not deviations
     return Nearest(known.name, pose, deviations, is_unrelated, np.minimum(covered, 1))
 
 
-def _deviations(known: KnownObject, matches: list[Match], size_ratios: Floats) -> list[Deviation]:
-    """A change of size first, then local ones by how much evidence they have gathered."""
-    shape, variants = known.shape, variants_of(known)
+def _grouped(known: KnownObject, matches: list[Match], is_one_pose: bool) -> list[list[Anomaly]]:
+    """The sightings of each local change that has gathered enough evidence, the largest first.
+
+    With no poses, each view may put the same change at another of a symmetric object's like places.
+    """
+    images = variants_of(known).images[: 1 if is_one_pose else None, FIRST_PLACE:] - FIRST_PLACE
     groups: list[list[Anomaly]] = []
-    for anomaly in sorted((a for m in matches for a in m.anomalies), key=lambda a: -a.gain):
-        same = (group for group in groups if np.intersect1d(group[0].places, anomaly.places).size)
-        if (group := next(same, None)) is None:
-            groups.append([anomaly])
-        else:
-            group.append(anomaly)
+    for match in sorted(matches, key=lambda m: -sum(one.gain for one in m.anomalies)):
+        earlier = groups.copy()
+        for anomaly in sorted(match.anomalies, key=lambda one: -one.gain):
+            same = [group for group in groups if np.isin(group[0].places, anomaly.places).any()]
+            alike = [g for g in earlier if np.isin(g[0].places, images[:, anomaly.places]).any()]
+            if same:
+                same[0].append(anomaly)
+            elif alike:
+                alike[0].append(replace(alike[0][0], gain=anomaly.gain))
+            else:
+                groups.append([anomaly])
+            earlier = [g for g in earlier if not any(g is one for one in (same or alike)[:1])]
     groups = [group for group in groups if sum(one.gain for one in group) > _SIGNIFICANT]
-    groups.sort(key=lambda group: -max(abs(one.depth) * one.area for one in group))
+    return sorted(groups, key=lambda group: -max(abs(one.depth) * one.area for one in group))
+
+
+def _deviations(
+    known: KnownObject, matches: list[Match], groups: list[list[Anomaly]], logs: Floats
+) -> list[Deviation]:
+    """A change of size first, then the local ones that it does not explain."""
+    shape, variants = known.shape, variants_of(known)
     deviations = []
-    weighted = size_ratios + np.log(variants.priors(0.0)[: FIRST_PLACE - 1] + 1e-300)
-    if size_ratios[weighted.argmax()] > _SIGNIFICANT:
-        mode = int(weighted.argmax()) // (2 * STEPS)
-        sizes, precisions = np.array([match.fit.estimates[mode] for match in matches]).T
-        order = sizes.argsort()
-        change = float(
-            sizes[order][np.searchsorted(precisions[order].cumsum(), precisions.sum() / 2)]
-        )
+    if resized := _resized(known, matches, logs) or _moved_end(known, groups):
+        mode, change = resized
         deviations.append(_size_deviation(known, mode, change))
         # What sticks out at an end, or is missing there, is that same change.
         if (axis := _axis_of(mode)) is not None:
@@ -172,6 +184,39 @@ def _deviations(known: KnownObject, matches: list[Match], size_ratios: Floats) -
                 or variants.is_recess[group[0].places[group[0].places >= PATCHES] - PATCHES].any()
             ]
     return (deviations + [_local_deviation(known, group) for group in groups])[:_MOST_DEVIATIONS]
+
+
+def _resized(known: KnownObject, matches: list[Match], logs: Floats) -> tuple[int, float] | None:
+    """The mode and the millimetres of a change of size that the views measured."""
+    variants = variants_of(known)
+    weighted = logs[SIZES] + np.log(variants.priors(0.0)[: FIRST_PLACE - 1] + 1e-300)
+    mode = int(weighted.argmax()) // (2 * STEPS)
+    # Any variant may have local changes too, so beating the object itself proves no other size.
+    if logs[SIZES][weighted.argmax()] - logs[FIRST_PLACE:].max(initial=logs[0]) <= _SIGNIFICANT:
+        return None
+    sizes, precisions = np.array([match.fit.estimates[mode] for match in matches]).T
+    order = sizes.argsort()
+    change = float(sizes[order][np.searchsorted(precisions[order].cumsum(), precisions.sum() / 2)])
+    return (mode, change) if abs(change) > variants.least / 2 else None
+
+
+def _moved_end(known: KnownObject, groups: list[list[Anomaly]]) -> tuple[int, float] | None:
+    """The same for an end face that is off as a whole, too far for its rays to agree."""
+    shape, samples = known.shape, known.shape.surfaces[0].samples
+    for worst in map(_worst, groups):
+        for side, axis in np.argwhere(shape.flat_ends):
+            outward = 2 * side - 1
+            heights = outward * (samples[:, axis] - shape.bounds[side, axis])
+            area = shape.area * np.mean(heights > -known.tolerance)
+            height = outward * (worst.center[axis] - shape.bounds[side, axis])
+            is_there = min(worst.depth, 0) - known.tolerance < height
+            if is_there and outward * worst.normal[axis] > _FACING and worst.area > _WHOLE * area:
+                return FIRST_END + 3 * side + axis, float(worst.depth)
+    return None
+
+
+def _worst(group: list[Anomaly]) -> Anomaly:
+    return max(group, key=lambda one: (abs(one.depth) * one.area, one.area))
 
 
 def _axis_of(mode: int) -> int | None:
@@ -196,7 +241,7 @@ def _size_deviation(known: KnownObject, mode: int, change: float) -> Deviation:
 
 
 def _local_deviation(known: KnownObject, group: list[Anomaly]) -> Deviation:
-    worst = max(group, key=lambda one: (abs(one.depth) * one.area, one.area))
+    worst = _worst(group)
     center, shape = known.shape.frame.apply(worst.center), known.shape
     touched = [shape.features[at - PATCHES] for at in worst.places if at >= PATCHES]
     feature = next((one for one in touched if one.kind != "face"), None)
@@ -207,9 +252,17 @@ def _local_deviation(known: KnownObject, group: list[Anomaly]) -> Deviation:
         words = f"the {feature.width:.1f} mm hole {at} {what}"
     elif feature and worst.depth and (worst.depth > 0) != (feature.kind == "boss"):
         words = f"the {feature.width:.1f} mm {feature.kind} {at} is missing or smaller"
+    elif feature and feature.kind == "hole" and worst.depth and _is_at(worst, feature):
+        words = f"the {feature.width:.1f} mm hole {at} is too wide or out of place"
     elif worst.depth:
         material = "excess" if worst.depth > 0 else "missing"
         words = f"{abs(worst.depth):.1f} mm of {material} material over {worst.area:.0f} mm² {at}"
     else:
         words = f"no readings over {worst.area:.0f} mm² {at}"
     return Deviation(center, float(worst.depth), float(worst.area), words)
+
+
+def _is_at(anomaly: Anomaly, hole: Feature) -> bool:
+    """A large change elsewhere may touch a hole too."""
+    aside = np.linalg.norm(np.cross(anomaly.center - hole.center, hole.axis))
+    return bool(aside < hole.width and anomaly.area < 2 * math.pi * hole.width * hole.length)
