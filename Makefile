@@ -4,6 +4,11 @@ PACKAGES := compute daemon drivers protocol
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 INSTALL := $(PIP) --editable
 
+# Real scans and firmware transcripts are not part of the project. Their tests skip without them.
+ifneq ($(wildcard ../shared/data),)
+export BELIEFSCAN_DATA ?= $(realpath ../shared/data)
+endif
+
 .PHONY: demo test lint kernels bench soak
 
 demo: .venv/installed
