@@ -5,6 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -98,3 +99,43 @@ def test_parts_with_concave_faces_are_learned_and_found_among_markers():
     views = run_json(f"recognize {scans} --each --library T.db")
     assert [view["best"] for view in views] == ["channel_concave", "hook", "hook"]
     assert max(view["unknown"] for view in views) < 0.5
+
+
+def learn(**meshes):
+    for name, mesh in meshes.items():
+        run(f"learn {name} {mesh} --units mm --library T.db")
+
+
+def recognize(scan):
+    view, _, verdict = run_json(f"recognize {scan} --library T.db")
+    return view, verdict
+
+
+def test_a_plate_is_known_and_posed_by_its_holes():
+    learn(plate3="plate_3holes.obj")
+    view, verdict = recognize("plate_undrilled_view.npy")
+    assert (view["best"], verdict["object"]) == (None, None)
+    words = run("recognize plate_undrilled_view.npy --library T.db").stdout
+    assert "nearest is plate3: the 8.0 mm hole at" in words
+    assert words.count("is missing") == 3
+
+    rotation = [[0.859, -0.513, 0], [-0.456, -0.764, -0.456], [0.234, 0.391, -0.890]]
+    pose = recognize("plate_3holes_view.npy")[0]["pose"]
+    np.testing.assert_allclose(pose["rotation"], rotation, atol=0.01)
+
+    learn(plate4="plate_4holes.obj")
+    view, verdict = recognize("plate_4holes_view.npy")
+    assert view["passed"] == ["plate4"]
+    assert verdict["object"] in ("plate4", None)
+
+
+def test_a_keyway_that_may_face_away_leaves_the_shaft_undecided():
+    learn(keyed="shaft_keyed.obj")
+    assert recognize("shaft_plain_view.npy")[1]["reason"] == "budget"
+
+
+def test_a_flange_lists_its_eight_turns():
+    learn(flange="flange.obj")
+    view, _ = recognize("flange_view.npy")
+    symmetry = view["pose"]["symmetry"]
+    assert (view["best"], len(symmetry["rotations"]), symmetry["axes"]) == ("flange", 8, [])

@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -82,7 +83,12 @@ def test_scans_given_twice_change_nothing(meshes, rng):
 
 def test_two_tight_clusters_take_no_more_room_than_any_scan(rng):
     points = rng.normal(0, 0.01, (6000, 3)) + np.repeat([[0, 0, 400], [90, 40, 430]], 3000, axis=0)
-    known = learn_object("specks", [Scan(points, origin=np.zeros(3))])
+    tracemalloc.start()
+    try:
+        known = learn_object("specks", [Scan(points, origin=np.zeros(3))])
+        assert tracemalloc.get_traced_memory()[1] < 300e6
+    finally:
+        tracemalloc.stop()
     assert sum(array.nbytes for array in known.to_arrays().values()) < 5e6
 
 
