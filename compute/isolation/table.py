@@ -17,6 +17,7 @@ _TRIALS = 150
 _LEAST_SHARE = 0.12  # of the points, for a plane to be a table
 _DEVIATIONS = 4.0
 _MOST_WARP = 0.02  # of its spread: depth cameras bend a table, but less than an object curves
+_UNTOLD = 0.04  # a singular value; a narrow strip does not tell how it bends across
 _STANDING_SHARE = 0.005
 
 
@@ -140,11 +141,11 @@ def fit_table(scan: Scan, points: Floats, flat: Flags, thickness: float) -> Tabl
     spread = float(np.sqrt(local[flat].var(axis=0).sum()))
     terms = _quadratic_terms(local[:, :2] / spread)
     for _ in range(4):
-        warp = np.linalg.lstsq(terms[flat], local[flat, 2])[0]
+        warp = np.linalg.lstsq(terms[flat], local[flat, 2], _UNTOLD)[0]
         gaps = np.abs(local[:, 2] - terms @ warp)
         # The floor keeps the logarithm of quantised or noise-free ranges in bounds.
         floor = 0.3 * np.mean(gaps[flat]) + 0.03 * thickness
-        scatter = np.linalg.lstsq(terms[flat], np.log(gaps[flat] + floor))[0]
+        scatter = np.linalg.lstsq(terms[flat], np.log(gaps[flat] + floor), _UNTOLD)[0]
         scatter[0] += np.log(1.25)  # from that mean to a standard deviation
         table = Table(frame, spread, warp, scatter, np.empty((0, 3)))
         if np.count_nonzero(closer := np.abs(table.clearance(points)) < 0.8) > len(warp):

@@ -15,10 +15,13 @@ from beliefscan.compute.scenes.leads import OWNED_SHARE, TELLING_SHARE, Board
 from beliefscan.compute.scenes.patches import BACKGROUND, CREASE
 
 _BAND = 4  # rays, to either side of the hits, that are kept as clear or invalid
-_FEW_PIXELS, _MANY_PIXELS = 900, 3000  # under which all rays are used, and over which fewer
+_FEWEST_PIXELS, _FEW_PIXELS = 250, 900  # under which each gives four rays: always, and if sharp
+_SHARP = 0.25  # pixels of noise
+_MANY_PIXELS = 2500  # over which some are skipped
 _RUN_ON = 0.3  # diameters beyond the model, as far as a patch is followed
 _GRAZING = 0.3  # a cosine
 _DEVIATIONS = 5.0  # median offsets, within which a hit is on the surface
+_RESTING = 0.1  # diameters above a table, from which something else must hold an object up
 _MOSTLY = 0.8
 _ACROSS = 40  # rays that measure how much shows
 
@@ -34,6 +37,12 @@ class Cut:
     pixels: Ints
     patches: Ints
     beyond: Flags
+
+    @property
+    def clear_share(self) -> float:
+        """Of the rays around it."""
+        clear, invalid = (0 if one is None else len(one) for one in (self.scan.clear, self.scan.invalid))
+        return clear / max(clear + invalid, 1)
 
 
 class _Window:
@@ -53,7 +62,9 @@ class _Window:
         self.high = np.clip(places.max(axis=0) + margin + 1, self.low + 1, shape).astype(int)
         self.pixels = self._numbered(self.step)
         self.labels = board.labels[self.pixels]
-        self.rays = self.image.rays[self.pixels][..., slice(1, 5) if area < _FEW_PIXELS else [0]]
+        is_sharp = board.patches.noise < _SHARP * self.image.pixel
+        is_small = area < (_FEW_PIXELS if is_sharp else _FEWEST_PIXELS)
+        self.rays = self.image.rays[self.pixels][..., slice(1, 5) if is_small else slice(1)]
         self.ends = self.image.frame.inverse().apply(self.image.ends[self.rays])
         self.ends[self.rays < 0] = np.nan
         self.is_hit = (self.rays >= 0) & (self.rays < len(self.image.scan.points))
@@ -127,7 +138,7 @@ def cut_by_pose(board: Board, surface: Surface, pose: Pose, area: float) -> Cut 
     is_boxed = (rows >= low[0]) & (rows <= high[0]) & (columns >= low[1]) & (columns <= high[1])
     is_cast = is_boxed[..., None] & (window.rays >= 0)
     gaps = np.full(window.rays.shape, np.nan)
-    gaps[is_cast] = _gaps(image, surface, pose, window.ends[is_cast])
+    gaps[is_cast] = _gaps(image, surface, pose, window.ends[is_cast])[0]
     is_close = window.is_free & (np.abs(gaps) < 2 * board.tolerance(surface))
     if not is_close.any():
         return None
@@ -140,14 +151,24 @@ def cut_by_pose(board: Board, surface: Surface, pose: Pose, area: float) -> Cut 
     patches = np.flatnonzero(shares > least)
     is_hit = window.hits_in(np.isin(window.labels, patches))
     is_hit |= agrees & ((window.labels == CREASE) | np.isin(window.labels, patches))[..., None]
-    if not is_hit.any():
-        return None
     # At an object's foot a hit goes to whichever is nearer, it or the table.
-    is_doubtful = is_hit & (window.labels == CREASE)[..., None]
-    is_hit[is_doubtful] = window.heights(is_doubtful) > np.abs(gaps[is_doubtful])
+    is_hit[is_hit.copy()] = window.heights(is_hit) > np.fmin(np.abs(gaps[is_hit]), tolerance)
     if not is_hit.any():
         return None
-    return window.cut(is_hit, patches, gaps / tolerance)
+    cut = window.cut(is_hit, patches, gaps / tolerance)
+    return replace(cut, scan=replace(cut.scan, support=_support(board, surface, pose)))
+
+
+def _support(board: Board, surface: Surface, pose: Pose) -> Floats | None:
+    """The table that a posed surface may rest on, as a plane through the spot beneath it."""
+    floors, image = board.patches.floors, board.patches.image
+    if not floors or image.scan.support is not None:
+        return image.scan.support
+    corners, table = (image.frame @ pose.inverse()).apply(surface.hull), floors[0]
+    heights, up = table.heights(corners), table.frame.rotation[2]
+    if heights.min() > _RESTING * surface.diameter:
+        return None
+    return np.append(up, corners[heights.argmin()] @ up - heights.min())
 
 
 def cut_by_pixels(board: Board, pixels: Ints) -> Cut | None:
@@ -173,7 +194,10 @@ def glimpses_of(board: Board, surface: Surface, pose: Pose) -> Ints:
 
 
 def visible_share(board: Board, surface: Surface, pose: Pose) -> float:
-    """Of the area within a posed surface's outline, what is in view with nothing before it."""
+    """Of the area within a posed surface's outline, what is in view with nothing before it.
+
+    A ray with no reading counts only where the surface is too steep to give one.
+    """
     image = board.patches.image
     places = image.places(pose.inverse().apply(surface.hull))
     steps = np.linspace(places.min(axis=0), places.max(axis=0), _ACROSS)
@@ -181,16 +205,20 @@ def visible_share(board: Board, surface: Surface, pose: Pose) -> float:
     ends = image.points[image.pixels_at(places)].astype(float)
     is_read = np.isfinite(ends[:, 2])
     ends[~is_read] = image.crossings(places[~is_read])
-    gaps = _gaps(image, surface, pose, ends)
-    shows = is_read & (gaps > -2 * board.tolerance(surface))
+    gaps, cosines = _gaps(image, surface, pose, ends)
+    shows = np.where(is_read, gaps > -2 * board.tolerance(surface), cosines <= _GRAZING)
     return int(shows.sum()) / max(int(np.isfinite(gaps).sum()), 1)
 
 
-def _gaps(image: RangeImage, surface: Surface, pose: Pose, ends: Floats) -> Floats:
-    """How far (N, 3) rays end behind the surface, about along its normal; NaN if they miss it."""
+def _gaps(image: RangeImage, surface: Surface, pose: Pose, ends: Floats) -> tuple[Floats, Floats]:
+    """How far (N, 3) rays end behind the surface, along its normal, and the cosines of their slant.
+
+    Both are NaN for a ray that misses it.
+    """
     rays = pose.rotate(unit(ends * float(image.gauges[CONVERGENCE]) + (0, 0, 1)))
     ends = pose.apply(ends)
     back = np.vecdot(ends, rays) + 2 * surface.diameter
     ranges, triangles = first_hits(surface.tree, ends - back[:, None] * rays, rays)
     cosines = np.maximum(np.abs(np.vecdot(surface.normals[triangles], rays)), _GRAZING)
-    return np.where(triangles >= 0, (back - ranges) * cosines, np.nan)
+    cosines[triangles < 0] = np.nan
+    return (back - ranges) * cosines, cosines

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beliefscan.compute.arrays import Floats
+from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.geometry.bvh import nearest_points
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.matching.proposals import Proposal, refined
@@ -25,18 +25,20 @@ from beliefscan.compute.scenes.cutting import (
 )
 from beliefscan.compute.scenes.leads import FACING, SUPPORT, WORTH, Board
 from beliefscan.compute.scenes.leftovers import leftovers
-from beliefscan.compute.scenes.pool import Leads, polished, search_board
+from beliefscan.compute.scenes.patches import extent_of
+from beliefscan.compute.scenes.pool import NO_LEADS, Leads, polished, search_board
 
 Observer = Callable[[Scan, Searches | None], View]
 
 _ATTEMPTS = 2
 _LEAST_VISIBLE = 0.2  # of an outline; a smaller glimpse fits too many things to be followed up
 _LEAST_SUPPORT, _LEAST_PIXELS = 0.12, 50  # of what faces the sensor
-_LEAST_WORTH = 0.15  # of the support
+_LEAST_WORTH = 0.3  # of the support
 _WORTHIER = 1.15  # than a lead that failed on the same patch
 _RUNS_ON = 0.08  # of a cut's pixels, from which another object may lie flush with it
 _MOST_INSIDE = 0.06  # of a surface, that may seem to lie within another object
 _LEAST_LEFT = 0.05  # of the smallest object's area, for a thing to be reported
+_CLEAN = 0.6  # of the rays around a thing, that pass behind it
 _RIVALS, _POSES = 10, 4
 _ON_CUT = (Round(ALL, ALL, probes=96, outline_points=48, reaches=(0.08, 0.05, 0.04, 0.04)),)
 
@@ -80,7 +82,7 @@ class Explanation:
         self._bodies: list[_Body] = []
         self._refused: list[_Trial] = []
         self._tried = np.zeros(len(board.patches.sizes))
-        self._attempts = 0
+        self._attempts, self._leads = 0, NO_LEADS
 
     def add_known(self) -> None:
         for _ in range(_ATTEMPTS):
@@ -88,25 +90,31 @@ class Explanation:
         self._part_flush()
 
     def add_leftovers(self, has_background: bool) -> None:
-        """Each is cut out with no pose in mind, and gets the searches of a scan by itself."""
-        board, least = (
-            self._board,
-            _LEAST_LEFT * min(s.area for s in self._library.surfaces.surfaces),
-        )
-        for pixels in leftovers(board, least, has_background):
-            if cut := cut_by_pixels(board, pixels):
-                view = self._observer(cut.scan, None)
-                body = self._body_in(view) if view.passed else None
-                if body and self._is_possible(body):
-                    self._accept(cut, view, body)
-                else:
-                    self.finds.append(
-                        Find(cut.scan, self._observer(cut.scan, _no_search) if body else view)
-                    )
+        """Each is cut out with no pose in mind."""
+        least = _LEAST_LEFT * min(one.area for one in self._library.surfaces.surfaces)
+        for pixels in leftovers(self._board, least, has_background):
+            if cut := cut_by_pixels(self._board, pixels):
+                self._add_leftover(cut, pixels)
+
+    def _add_leftover(self, cut: Cut, pixels: Ints) -> None:
+        """One that could be known, and is cut cleanly, gets the searches of a scan by itself."""
+        board, scan = self._board, cut.scan
+        is_wide = extent_of(board.patches.image.points[pixels]) > self._library.surfaces.diameters.max()
+        is_clean = cut.clear_share > _CLEAN and not is_wide
+        leads = self._leads[np.isin(self._leads.patches, board.labels[pixels])].ranked()[:1]
+        view = self._observer(scan, None if is_clean or not len(leads.surfaces) else self._searches(leads))
+        body = self._body_in(view) if view.passed else None
+        if not body:
+            self.finds.append(Find(scan, view))
+        elif is_clean and self._is_possible(body):
+            self._accept(cut, view, body)
+        else:  # Too little of it shows, or no rival was searched for.
+            self.finds.append(Find(scan, self._observer(scan, _no_search)))
 
     def _search(self) -> None:
         rough, leads = search_board(self._board, self._library.surfaces, self._attempts)
         rivals, self._attempts = leads + rough, self._attempts + 1
+        self._leads += rivals
         while len((leads := self._promising(leads)).surfaces):
             lead, leads = leads[:1], leads[1:]
             if trial := self._try(lead, rivals):
@@ -163,6 +171,8 @@ class Explanation:
             ):
                 return None
             body, view = winner, self._observer(cut.scan, self._searches(leads, winner))
+            if view.passed and not self._is_possible(self._body_in(view) or body):
+                return None
         return _Trial(leads, cut, view, body)
 
     def _accept(self, cut: Cut, view: View, body: _Body) -> None:

@@ -105,8 +105,12 @@ def range_image(scan: Scan, smallest: float) -> RangeImage:
     some = frame.inverse().apply(sample(ends, _SAMPLE))
     places = some[:, :2] / np.maximum(1 + convergence * some[:, 2:], 0.05)
     pitch = spacing(tree_of(places)) * math.sqrt(len(some) / len(ends))
-    low, high = np.percentile(places, [0.2, 99.8], axis=0)
-    low, high = low - 0.15 * (high - low), high + 0.15 * (high - low)
+    # A few wild points must not stretch the image.
+    low, high = np.percentile(places, [0.5, 99.5], axis=0)
+    more = frame.inverse().apply(ends[:: len(ends) // (8 * _SAMPLE) * 2 + 1])
+    more = more[:, :2] / np.maximum(1 + convergence * more[:, 2:], 0.05)
+    least, most = np.clip([more.min(axis=0), more.max(axis=0)], 2 * low - high, 2 * high - low)
+    low, high = least - 0.02 * (high - low), most + 0.02 * (high - low)
     if convergence:
         low, high = np.clip([low, high], -_WIDEST / convergence, _WIDEST / convergence)
     coarsest, size = smallest / _PIXELS_ACROSS, high - low

@@ -12,10 +12,10 @@ from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.scenes.leads import Board
 from beliefscan.compute.scenes.patches import BACKGROUND, CLAIMED, CREASE
 
-_TABLE_SAMPLE = 1500
-_MOST_CELLS = 2500
+_TABLE_SAMPLE = 1000
+_MOST_CELLS = 1500
 _FEWEST_PIXELS = 30
-_NARROWEST = 4  # pixels; a strip that is narrower is the rim of something else
+_NARROWEST = 3  # pixels; a strip that is narrower is the rim of something else
 
 
 def leftovers(board: Board, least_area: float, has_background: bool) -> list[Ints]:

@@ -12,6 +12,7 @@ import numpy as np
 from beliefscan.compute.arrays import Flags, Floats, Ints
 from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.geometry.pose import spread_directions
+from beliefscan.compute.isolation.cuts import components
 from beliefscan.compute.isolation.table import Table, fit_table, largest_plane
 from beliefscan.compute.scenes.image import LAG, RangeImage, wobble_by_depth
 from beliefscan.compute.simd.jit import helper, kernel
@@ -22,6 +23,7 @@ PROBES = 64  # of each patch
 _CREASE = math.radians(24)
 _CREASE_DEVIATIONS = 3.0
 _FEWEST_PIXELS = 6
+_OPEN = 0.3  # of the border between two pieces
 _MOST_PLANES = 10
 _PLANE_SAMPLE = 600
 _WIDER = 1.1  # than the widest object, for a plane to be none's
@@ -132,13 +134,24 @@ def _on_plane(patches: Patches, plane: Table, own: Ints) -> Ints:
 
 def _labelled(image: RangeImage, kinds: Ints) -> Ints:
     labels, jumps = kinds.copy(), 2 * LAG * image.width_at(image.points[:, 2])
-    _flood(labels, image.points, jumps, image.shape[1], np.empty(len(kinds), np.int32))
-    return labels
+    queue, columns = np.empty(len(kinds), np.int32), image.shape[1]
+    count = _flood(labels, image.points, jumps, columns, queue)
+    # Pieces that meet in the open, more than across creases, were parted only by noise.
+    grown, borders = labels.copy(), np.empty((len(kinds), 3), np.int32)
+    borders = borders[: _list_borders(labels, grown, image.points, jumps, columns, queue, borders)]
+    pairs, numbers = np.unique(borders[:, :2] @ (count, 1), return_inverse=True)
+    is_open = np.bincount(numbers, borders[:, 2]) > _OPEN * np.bincount(numbers)
+    joined = np.arange(EMPTY, count, dtype=np.int32)
+    if is_open.any():
+        links = np.column_stack(np.divmod(pairs[is_open], count))
+        for number, group in enumerate(components(count, links)):
+            joined[group - EMPTY] = number
+    return joined[labels - EMPTY]
 
 
 @kernel
-def _flood(labels: Ints, points: Floats, jumps: Floats, columns: int, queue: Ints) -> None:
-    """Number the connected pixels whose label is zero. Specks count as creases.
+def _flood(labels: Ints, points: Floats, jumps: Floats, columns: int, queue: Ints) -> int:
+    """Number the connected pixels whose label is zero. Specks count as creases. Returns how many.
 
     Pixels beside a crease are handed out last, so that no patch leaks through a gap in one.
     """
@@ -162,6 +175,28 @@ def _flood(labels: Ints, points: Floats, jumps: Floats, columns: int, queue: Int
                     continue
                 for at in range(size, end):
                     labels[queue[at]] = beside if wanted == inner else CREASE
+    return count
+
+
+@kernel
+def _list_borders(
+    labels: Ints, grown: Ints, points: Floats, jumps: Floats, columns: int, queue: Ints, found: Ints
+) -> int:
+    """For each step from one patch to another: both, and whether it crosses no crease."""
+    size = count = 0
+    for pixel in range(len(labels)):
+        if labels[pixel] >= 0:
+            queue[size], size = pixel, size + 1
+    for at in range(_spread(grown, points, jumps, columns, queue, 0, size, CREASE)):
+        pixel = queue[at]
+        for other in (pixel + 1, pixel + columns):
+            if grown[other] >= 0 and grown[other] != grown[pixel] and count < len(found):
+                is_level = abs(points[other, 2] - points[pixel, 2]) < jumps[pixel]
+                found[count, 0] = min(grown[pixel], grown[other])
+                found[count, 1] = max(grown[pixel], grown[other])
+                found[count, 2] = is_level and min(labels[pixel], labels[other]) >= 0
+                count += 1
+    return count
 
 
 @helper
