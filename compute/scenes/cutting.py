@@ -15,13 +15,13 @@ from beliefscan.compute.scenes.leads import OWNED_SHARE, TELLING_SHARE, Board
 from beliefscan.compute.scenes.patches import BACKGROUND, CREASE
 
 _BAND = 4  # rays, to either side of the hits, that are kept as clear or invalid
-_FEWEST_PIXELS, _FEW_PIXELS = 250, 900  # under which each gives four rays: always, and if sharp
-_SHARP = 0.25  # pixels of noise
-_MANY_PIXELS = 2500  # over which some are skipped
+_FEW_PIXELS, _MANY_PIXELS = 900, 2500  # under which each gives four rays; over which some give none
 _RUN_ON = 0.3  # diameters beyond the model, as far as a patch is followed
 _GRAZING = 0.3  # a cosine
 _DEVIATIONS = 5.0  # median offsets, within which a hit is on the surface
 _RESTING = 0.1  # diameters above a table, from which something else must hold an object up
+_FEWEST_HITS = 100
+_FLAT, _OUTLINED = 4.0, 0.25  # noises; a share of the rays around
 _MOSTLY = 0.8
 _ACROSS = 40  # rays that measure how much shows
 
@@ -41,8 +41,18 @@ class Cut:
     @property
     def clear_share(self) -> float:
         """Of the rays around it."""
-        clear, invalid = (0 if one is None else len(one) for one in (self.scan.clear, self.scan.invalid))
+        clear, invalid = (
+            0 if one is None else len(one) for one in (self.scan.clear, self.scan.invalid)
+        )
         return clear / max(clear + invalid, 1)
+
+    def is_telling(self, noise: float) -> bool:
+        """False for a few hits, and for a bare plane with no outline: either could be anything."""
+        points = self.scan.points
+        if len(points) < _FEWEST_HITS:
+            return False
+        thickness = math.sqrt(max(np.linalg.eigvalsh(np.cov(points.T))[0], 0))
+        return thickness > _FLAT * noise or self.clear_share > _OUTLINED
 
 
 class _Window:
@@ -62,9 +72,9 @@ class _Window:
         self.high = np.clip(places.max(axis=0) + margin + 1, self.low + 1, shape).astype(int)
         self.pixels = self._numbered(self.step)
         self.labels = board.labels[self.pixels]
-        is_sharp = board.patches.noise < _SHARP * self.image.pixel
-        is_small = area < (_FEW_PIXELS if is_sharp else _FEWEST_PIXELS)
-        self.rays = self.image.rays[self.pixels][..., slice(1, 5) if is_small else slice(1)]
+        self.rays = self.image.rays[self.pixels][
+            ..., slice(1, 5) if area < _FEW_PIXELS else slice(1)
+        ]
         self.ends = self.image.frame.inverse().apply(self.image.ends[self.rays])
         self.ends[self.rays < 0] = np.nan
         self.is_hit = (self.rays >= 0) & (self.rays < len(self.image.scan.points))

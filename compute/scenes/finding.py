@@ -1,21 +1,17 @@
 """Explains a scene one object at a time, the worthiest lead first, and each ray once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from beliefscan.compute.arrays import Floats, Ints
-from beliefscan.compute.geometry.bvh import nearest_points
+from beliefscan.compute.arrays import Ints
 from beliefscan.compute.geometry.pose import Pose
-from beliefscan.compute.matching.proposals import Proposal, refined
-from beliefscan.compute.matching.search import ALL, Round, Target, search
 from beliefscan.compute.models.library import Library
-from beliefscan.compute.models.surface import Surface
 from beliefscan.compute.recognition.view import Searches, View
-from beliefscan.compute.scans.prepared import PreparedScan
 from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.scenes.bodies import Body, proposals_from
 from beliefscan.compute.scenes.cutting import (
     Cut,
     cut_by_pixels,
@@ -39,8 +35,7 @@ _RUNS_ON = 0.08  # of a cut's pixels, from which another object may lie flush wi
 _MOST_INSIDE = 0.06  # of a surface, that may seem to lie within another object
 _LEAST_LEFT = 0.05  # of the smallest object's area, for a thing to be reported
 _CLEAN = 0.6  # of the rays around a thing, that pass behind it
-_RIVALS, _POSES = 10, 4
-_ON_CUT = (Round(ALL, ALL, probes=96, outline_points=48, reaches=(0.08, 0.05, 0.04, 0.04)),)
+_RIVALS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,18 +53,11 @@ class Find:
     visible: float | None = None
 
 
-class _Body(NamedTuple):
-    """A surface, and the pose from the image's frame to it."""
-
-    surface: Surface
-    pose: Pose
-
-
 class _Trial(NamedTuple):
     leads: Leads
     cut: Cut
     view: View
-    body: _Body
+    body: Body
 
 
 class Explanation:
@@ -79,7 +67,7 @@ class Explanation:
         self.finds: list[Find] = []
         self._board, self._library, self._observer = board, library, observer
         self._frame = board.patches.image.frame
-        self._bodies: list[_Body] = []
+        self._bodies: list[Body] = []
         self._refused: list[_Trial] = []
         self._tried = np.zeros(len(board.patches.sizes))
         self._attempts, self._leads = 0, NO_LEADS
@@ -99,17 +87,24 @@ class Explanation:
     def _add_leftover(self, cut: Cut, pixels: Ints) -> None:
         """One that could be known, and is cut cleanly, gets the searches of a scan by itself."""
         board, scan = self._board, cut.scan
-        is_wide = extent_of(board.patches.image.points[pixels]) > self._library.surfaces.diameters.max()
+        is_wide = (
+            extent_of(board.patches.image.points[pixels]) > self._library.surfaces.diameters.max()
+        )
         is_clean = cut.clear_share > _CLEAN and not is_wide
         leads = self._leads[np.isin(self._leads.patches, board.labels[pixels])].ranked()[:1]
-        view = self._observer(scan, None if is_clean or not len(leads.surfaces) else self._searches(leads))
+        view = self._observer(
+            scan,
+            None
+            if is_clean or not len(leads.surfaces)
+            else self._searches(self._bodies_of(leads), is_wide=False),
+        )
         body = self._body_in(view) if view.passed else None
         if not body:
             self.finds.append(Find(scan, view))
         elif is_clean and self._is_possible(body):
             self._accept(cut, view, body)
         else:  # Too little of it shows, or no rival was searched for.
-            self.finds.append(Find(scan, self._observer(scan, _no_search)))
+            self.finds.append(Find(scan, self._observer(scan, lambda _: [])))
 
     def _search(self) -> None:
         rough, leads = search_board(self._board, self._library.surfaces, self._attempts)
@@ -157,39 +152,56 @@ class Explanation:
     def _try(self, lead: Leads, rivals: Leads) -> _Trial | None:
         """Cut a scan out for the lead, and weigh on it all that was proposed for its patches."""
         index, area = self._library.surfaces, float(lead.table[0, SUPPORT])
-        body = _Body(index.surfaces[lead.surfaces[0]], Pose.unpack(lead.table[0, :12]))
-        if not self._is_possible(body) or not (cut := cut_by_pose(self._board, *body, area)):
+        body = self._bodies_of(lead)[0]
+        if not (cut := self._cut_for(body, area)):
             return None
         near = rivals[np.isin(rivals.patches, cut.patches)].ranked()
-        leads = lead + polished(self._board, index, near.firsts(near.surfaces, 2)[: 2 * _RIVALS], 2)
-        view = self._observer(cut.scan, self._searches(leads))
-        winner = self._body_in(view)
-        if view.passed and winner and not _is_same(winner, body):
-            # The cut was made for another pose, and may lack what speaks against this one.
-            if not self._is_possible(winner) or not (
-                cut := cut_by_pose(self._board, *winner, area)
-            ):
+        leads = lead + polished(self._board, index, near.firsts(near.surfaces, 2)[:_RIVALS], 2)
+        starts = self._bodies_of(leads)
+        view = self._observer(cut.scan, self._searches(starts, is_wide=False))
+        winner = self._body_in(view) if view.passed else None
+        # A cut for another pose may lack what speaks against this one, and a glimpse has rivals
+        # that no vote was cast for.
+        if winner and (cut.clear_share < _CLEAN or not winner.fills_space_of(body)):
+            if not (cut := self._cut_for(winner, area)):
                 return None
-            body, view = winner, self._observer(cut.scan, self._searches(leads, winner))
+            body, view = (
+                winner,
+                self._observer(cut.scan, self._searches([winner, *starts], is_wide=True)),
+            )
             if view.passed and not self._is_possible(self._body_in(view) or body):
                 return None
         return _Trial(leads, cut, view, body)
 
-    def _accept(self, cut: Cut, view: View, body: _Body) -> None:
+    def _cut_for(self, body: Body, area: float) -> Cut | None:
+        cut = cut_by_pose(self._board, *body, area) if self._is_possible(body) else None
+        return cut if cut and cut.is_telling(self._board.patches.noise) else None
+
+    def _bodies_of(self, leads: Leads) -> list[Body]:
+        surfaces = self._library.surfaces.surfaces
+        rows = zip(leads.surfaces, leads.table, strict=True)
+        return [Body(surfaces[at], Pose.unpack(row[:12])) for at, row in rows]
+
+    def _searches(self, starts: list[Body], is_wide: bool) -> Searches:
+        return lambda scan: [
+            proposals_from(scan, self._frame, self._library.surfaces, starts, is_wide)
+        ]
+
+    def _accept(self, cut: Cut, view: View, body: Body) -> None:
         body = self._body_in(view) or body
         self.finds.append(Find(cut.scan, view, visible_share(self._board, *body)))
         self._bodies.append(body)
         self._board.claim(cut.pixels)
         self._board.claim(glimpses_of(self._board, *body))
 
-    def _is_possible(self, body: _Body) -> bool:
+    def _is_possible(self, body: Body) -> bool:
         """Whether enough of it would show, and it keeps out of what has been found."""
         points = body.pose.inverse().apply(body.surface.samples[:128, :3])
         depth = 2 * self._board.tolerance(body.surface)
-        is_apart = all(_share_inside(points, one, depth) < _MOST_INSIDE for one in self._bodies)
+        is_apart = all(one.share_inside(points, depth) < _MOST_INSIDE for one in self._bodies)
         return is_apart and visible_share(self._board, *body) > _LEAST_VISIBLE
 
-    def _body_in(self, view: View) -> _Body | None:
+    def _body_in(self, view: View) -> Body | None:
         """The likeliest object, as the view poses it."""
         contenders = view.contenders
         own = contenders.matches.get(int(view.probabilities[:-1].argmax())) if contenders else None
@@ -197,48 +209,4 @@ class Explanation:
             return None
         match = max(own, key=lambda one: one.nominal)
         pose = (contenders.scan.frame @ match.pose).inverse() @ self._frame
-        return _Body(match.known.shape.surfaces[match.surface], pose)
-
-    def _searches(self, leads: Leads, *bodies: _Body) -> Searches:
-        surfaces, starts = self._library.surfaces.surfaces, dict[int, list[Pose]]()
-        for body in bodies:
-            starts[surfaces.index(body.surface)] = [body.pose]
-        for at, row in zip(leads.surfaces.tolist(), leads.table, strict=True):
-            starts.setdefault(at, []).append(Pose.unpack(row[:12]))
-        chosen = [*starts][:_RIVALS]
-
-        def searches(scan: PreparedScan) -> Iterator[list[Proposal]]:
-            to_image = self._frame.inverse() @ scan.frame
-            guesses = (
-                np.array([(pose @ to_image).packed() for pose in starts[at][:_POSES]], np.float32)
-                for at in chosen
-            )
-            found = search(Target.of(scan, True), [surfaces[at] for at in chosen], guesses, _ON_CUT)
-            found = [one._replace(surface=chosen[one.surface]) for one in found]
-            yield refined(scan, surfaces, found)
-
-        return searches
-
-
-def _no_search(_: PreparedScan) -> list[list[Proposal]]:
-    return []
-
-
-def _is_same(one: _Body, other: _Body) -> bool:
-    """Whether they fill the same space, whichever way round a symmetry puts them."""
-    if one.surface is not other.surface:
-        return False
-    points = (other.pose @ one.pose.inverse()).apply(one.surface.samples[:64, :3])
-    gaps = np.linalg.norm(nearest_points(other.surface.tree, points)[0], axis=1)
-    return bool(gaps.max() < 0.04 * one.surface.diameter)
-
-
-def _share_inside(points: Floats, body: _Body, depth: float) -> float:
-    own = body.pose.apply(points)
-    own = own[np.linalg.norm(own, axis=1) < 0.6 * body.surface.diameter]
-    if body.surface.is_partial or not len(own):
-        return 0.0
-    offsets, triangles = nearest_points(body.surface.tree, own)
-    return np.count_nonzero(np.vecdot(offsets, body.surface.normals[triangles]) < -depth) / len(
-        points
-    )
+        return Body(match.known.shape.surfaces[match.surface], pose)
