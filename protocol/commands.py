@@ -317,7 +317,7 @@ class Place(Command, frozen=True, kw_only=True, tag="place"):
 
 
 class Survey(RunOptions, frozen=True, kw_only=True, tag="survey"):
-    """Split a whole table top into objects, and make a run of one view for each."""
+    """Find the things in a whole scene, and make a run of one view for each."""
 
     scan: Points
 

@@ -266,6 +266,7 @@ class View(Event, frozen=True, kw_only=True, tag="view"):
     toward: Vector | None = None  # from the object to the sensor, in the scan's frame
     timings: dict[str, float] = {}
     file: str | None = None
+    visible: float | None = None  # in a scene, the share of the object that nothing hides
 
 
 class Votes(Event, frozen=True, kw_only=True, tag="votes"):
@@ -304,6 +305,7 @@ class Verdict(Event, frozen=True, kw_only=True, tag="verdict"):
     resolution: float | None = None  # the least change of an overall size that would have shown
     unchecked: list[Feature] = []  # that no ray reached
     nearest: Nearest | None = None  # if there is no name
+    visible: float | None = None  # as in the last view
     checked_patches: str = ""  # of the named or nearest object: a digit for each, in ninths
     inspection: Inspection | None = None  # of a `verify`
 

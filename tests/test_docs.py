@@ -36,6 +36,7 @@ from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.drivers.files import write_cloud, write_meshes
 from beliefscan.protocol import Client
 from benchmarks.blocks import milled
+from tests.daemon.bop_sets import write_data_set
 from tests.daemon.harness import PATIENCE, cli, submit_run
 
 ROOT = Path(__file__).parent.parent
@@ -57,6 +58,7 @@ PRINTED = {
     "file-commands.md": ["verdict: cup"],
     "parts.md": ["learned toy"],
     "planner.md": ["lemon 0.99"],
+    "scenes.md": ["% shows", "(1 of 1)"],
     "service.md": ["learned mug"],
     "teaching.md": ["learned bracket", "learned mug", "removed mug"],
 }
@@ -113,6 +115,7 @@ def workshop(tmp_path_factory):
     with chdir(folder), tempfile.TemporaryDirectory(prefix="bs-") as state:
         write_drawings()
         write_scans(np.random.default_rng(0))
+        write_data_set(Path("bin"), {1: DEMO_OBJECTS["block"]}, [(1, 0)])
         shutil.copytree("scans", "parts")
         shutil.copy("bracket.stl", "parts")
         Path("page.pem").touch()

@@ -1,6 +1,7 @@
 """Finds every known object in a cluttered scene."""
 
 from beliefscan.compute.scenes.finding import Find
+from beliefscan.compute.scenes.following import group_finds
 from beliefscan.compute.scenes.scene import find_in_scene
 
-__all__ = ["Find", "find_in_scene"]
+__all__ = ["Find", "find_in_scene", "group_finds"]

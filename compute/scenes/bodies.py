@@ -12,6 +12,7 @@ from beliefscan.compute.matching.proposals import BY_PAIRS, Proposal, refined
 from beliefscan.compute.matching.search import ALL, Found, Round, Target, search
 from beliefscan.compute.models.shape import SurfaceIndex
 from beliefscan.compute.models.surface import Surface
+from beliefscan.compute.recognition import View
 from beliefscan.compute.scans.prepared import PreparedScan
 
 _SAME_SPACE = 0.04  # diameters
@@ -42,6 +43,17 @@ class Body(NamedTuple):
             return 0.0
         offsets, triangles = nearest_points(surface.tree, own)
         return int((np.vecdot(offsets, surface.normals[triangles]) < -depth).sum()) / len(points)
+
+
+def body_in(view: View, frame: Pose) -> Body | None:
+    """The view's likeliest object, posed from a frame which `frame` leads from to the scan's."""
+    contenders = view.contenders
+    own = contenders.matches.get(int(view.probabilities[:-1].argmax())) if contenders else None
+    if not (contenders and own):
+        return None
+    match = max(own, key=lambda one: one.nominal)
+    pose = (contenders.scan.frame @ match.pose).inverse() @ frame
+    return Body(match.known.shape.surfaces[match.surface], pose)
 
 
 def proposals_from(

@@ -10,9 +10,9 @@ from beliefscan.compute.geometry.bvh import first_hits, nearest_points
 from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.models.surface import Surface
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.compute.scenes.image import CONVERGENCE, MARGIN, RangeImage
+from beliefscan.compute.scenes.image import CONVERGENCE, LAG, MARGIN, RangeImage
 from beliefscan.compute.scenes.leads import OWNED_SHARE, TELLING_SHARE, Board
-from beliefscan.compute.scenes.patches import BACKGROUND, CREASE
+from beliefscan.compute.scenes.patches import BACKGROUND, CLAIMED, CREASE
 
 _BAND = 4  # rays, to either side of the hits, that are kept as clear or invalid
 _FEW_PIXELS, _MANY_PIXELS = 900, 2500  # under which each gives four rays; over which some give none
@@ -161,12 +161,23 @@ def cut_by_pose(board: Board, surface: Surface, pose: Pose, area: float) -> Cut 
     patches = np.flatnonzero(shares > least)
     is_hit = window.hits_in(np.isin(window.labels, patches))
     is_hit |= agrees & ((window.labels == CREASE) | np.isin(window.labels, patches))[..., None]
+    # Where a neighbour touches, a patch's border is not drawn to the pixel.
+    is_other = (window.labels >= 0) & ~np.isin(window.labels, patches) | (window.labels == CLAIMED)
+    is_touched = _beside(is_other, window.step)[..., None] & ~(gaps > 0)
+    is_touched |= _beside(window.labels == CREASE, window.step)[..., None] & (gaps < 0)
+    is_hit &= agrees | ~is_touched
     # At an object's foot a hit goes to whichever is nearer, it or the table.
     is_hit[is_hit.copy()] = window.heights(is_hit) > np.fmin(np.abs(gaps[is_hit]), tolerance)
     if not is_hit.any():
         return None
     cut = window.cut(is_hit, patches, gaps / tolerance)
     return replace(cut, scan=replace(cut.scan, support=_support(board, surface, pose)))
+
+
+def _beside(chosen: Flags, step: int) -> Flags:
+    from scipy.ndimage import maximum_filter
+
+    return np.asarray(maximum_filter(chosen, 2 * math.ceil(LAG / step) + 1))
 
 
 def _support(board: Board, surface: Surface, pose: Pose) -> Floats | None:

@@ -11,7 +11,7 @@ from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.models.library import Library
 from beliefscan.compute.recognition.view import Searches, View
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.compute.scenes.bodies import Body, proposals_from
+from beliefscan.compute.scenes.bodies import Body, body_in, proposals_from
 from beliefscan.compute.scenes.cutting import (
     Cut,
     cut_by_pixels,
@@ -98,7 +98,7 @@ class Explanation:
             if is_clean or not len(leads.surfaces)
             else self._searches(self._bodies_of(leads), is_wide=False),
         )
-        body = self._body_in(view) if view.passed else None
+        body = body_in(view, self._frame) if view.passed else None
         if not body:
             self.finds.append(Find(scan, view))
         elif is_clean and self._is_possible(body):
@@ -159,7 +159,7 @@ class Explanation:
         leads = lead + polished(self._board, index, near.firsts(near.surfaces, 2)[:_RIVALS], 2)
         starts = self._bodies_of(leads)
         view = self._observer(cut.scan, self._searches(starts, is_wide=False))
-        winner = self._body_in(view) if view.passed else None
+        winner = body_in(view, self._frame) if view.passed else None
         # A cut for another pose may lack what speaks against this one, and a glimpse has rivals
         # that no vote was cast for.
         if winner and (cut.clear_share < _CLEAN or not winner.fills_space_of(body)):
@@ -169,7 +169,7 @@ class Explanation:
                 winner,
                 self._observer(cut.scan, self._searches([winner, *starts], is_wide=True)),
             )
-            if view.passed and not self._is_possible(self._body_in(view) or body):
+            if view.passed and not self._is_possible(body_in(view, self._frame) or body):
                 return None
         return _Trial(leads, cut, view, body)
 
@@ -188,7 +188,7 @@ class Explanation:
         ]
 
     def _accept(self, cut: Cut, view: View, body: Body) -> None:
-        body = self._body_in(view) or body
+        body = body_in(view, self._frame) or body
         self.finds.append(Find(cut.scan, view, visible_share(self._board, *body)))
         self._bodies.append(body)
         self._board.claim(cut.pixels)
@@ -200,13 +200,3 @@ class Explanation:
         depth = 2 * self._board.tolerance(body.surface)
         is_apart = all(one.share_inside(points, depth) < _MOST_INSIDE for one in self._bodies)
         return is_apart and visible_share(self._board, *body) > _LEAST_VISIBLE
-
-    def _body_in(self, view: View) -> Body | None:
-        """The likeliest object, as the view poses it."""
-        contenders = view.contenders
-        own = contenders.matches.get(int(view.probabilities[:-1].argmax())) if contenders else None
-        if not (contenders and own):
-            return None
-        match = max(own, key=lambda one: one.nominal)
-        pose = (contenders.scan.frame @ match.pose).inverse() @ self._frame
-        return Body(match.known.shape.surfaces[match.surface], pose)

@@ -77,6 +77,12 @@ def _view(view: events.View) -> str:
     cause = f", {view.cause.replace('_', ' ')}" if view.cause else ""
     lines = [f"{heading}: {view.points} points, {view.state}{cause}"]
     lines += belief_bars(view.belief, view.unknown)
+    if view.visible is not None and (pose := view.pose):
+        rows = "; ".join(numbers_text([round(x, 3) for x in row]) for row in pose.rotation)
+        at = numbers_text([round(x, 1) for x in pose.translation])
+        lines.append(
+            f"  {view.visible:.0%} shows; at {at} in the {pose.frame} frame, turned by [{rows}]"
+        )
     if len(view.parts) > 1:
         lines.append(f"  parts: {', '.join(map(_part, view.parts))}")
     return "\n".join(lines)

@@ -1,12 +1,17 @@
-"""Whole table tops, as the daemon is given them."""
+"""Whole scenes, as the daemon and the file commands are given them."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
-from beliefscan.compute.isolation import Background, split_scene
+from beliefscan.compute.geometry.neighbours import sample
+from beliefscan.compute.isolation import Background
 from beliefscan.compute.recognition import Library, observe
 from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.scenes import Find, find_in_scene
+from beliefscan.compute.scenes.following import SAME_THING, overlap
+from beliefscan.compute.scenes.patches import extent_of
 from beliefscan.daemon.config import SceneSettings
 from beliefscan.drivers.files import ReadOptions, read_scan
 
@@ -16,11 +21,29 @@ def read_background(settings: SceneSettings) -> Background:
     return Background(read_scan(Path(settings.background), options))
 
 
-def objects_in(scene: Scan, library: Library | None, background: Background | None) -> list[Scan]:
-    """A scan of each object, with known ones left whole. An empty table gives one empty scan."""
+def finds_in(
+    scene: Scan,
+    library: Library,
+    background: Background | None,
+    priors: Mapping[str, float] | None = None,
+    method: str = "default",
+) -> list[Find]:
+    """As `find_in_scene`, but an empty table gives one find with no hits."""
+    finds = find_in_scene(scene, library, priors=priors, method=method, background=background)
+    if finds:
+        return finds
+    empty = scene.select(np.arange(0))
+    return [Find(empty, observe(empty, library, priors=priors, method=method))]
 
-    def is_known(lump: Scan) -> bool:
-        return library is not None and observe(lump, library).unknown < 0.5
 
-    found = split_scene(scene, background, is_known)
-    return [each.scan for each in found] or [scene.select(np.arange(0))]
+def one_for_run(finds: list[Find], earlier: Find | None) -> Find:
+    """The thing that a run's last view showed, if poses tell which; otherwise the largest."""
+    if earlier and earlier.scan.to_table and finds[0].scan.to_table:
+        same = max(finds, key=lambda find: overlap(earlier, find))
+        if overlap(earlier, same) > SAME_THING:
+            return same
+    return finds[0] if len(finds) == 1 else max(finds, key=_width)
+
+
+def _width(find: Find) -> float:
+    return float(extent_of(sample(find.scan.points, 500)))

@@ -28,6 +28,7 @@ def test_a_survey_gives_a_verdict_for_each_object(client):
     for verdict in verdicts:
         x = -60 if verdict.object == "lemon" else 60
         assert verdict.pose.translation[0] == pytest.approx(x, abs=2)
+        assert verdict.visible > 0.8
     assert [each.reason for each in client.call(commands.Survey(scan=scene())).verdicts] == [
         "empty"
     ]

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from beliefscan.compute.errors import InputError
+from beliefscan.daemon.cli.files.evaluate_scenes import print_scene_evaluation, run_on_scenes
 from beliefscan.daemon.cli.files.inputs import (
+    FILE,
     FOLDER,
     Failures,
     Inputs,
@@ -28,6 +31,7 @@ from beliefscan.daemon.operations.evaluation import (
     evaluate,
     top_answer,
 )
+from beliefscan.drivers.files.bop import bop_scenes
 from beliefscan.protocol import commands
 
 
@@ -36,6 +40,7 @@ from beliefscan.protocol import commands
 @library_options
 @method_option
 @plot_option
+@click.option("--results", type=FILE, help="For a BOP data set: write the poses to this CSV file.")
 @input_options
 @json_option
 def evaluate_command(
@@ -43,15 +48,30 @@ def evaluate_command(
     library_path: Path,
     method: commands.Method,
     plot: Path | None,
+    results: Path | None,
     inputs: Inputs,
     as_json: bool,
 ) -> None:
     """Measure the library on scans that it has not learned from.
 
     FOLDER has a sub-folder of scans for each object or label. Those with any other name hold
-    strangers, for which the right answer is "unknown".
+    strangers, for which the right answer is "unknown". Or it is a data set of scenes in the BOP
+    layout.
     """
+    scenes = bop_scenes(folder)
+    if plot and scenes:
+        raise click.UsageError("To draw scenes, pass --plot to `beliefscan recognize --scene`.")
+    if results and not scenes:
+        raise click.UsageError(f"--results needs a data set in the BOP layout; {folder} is none.")
+    if results and not (results.parent.is_dir() and results.suffix.lower() == ".csv"):
+        raise click.UsageError("--results must name a .csv file in a folder that exists.")
     library, failures = loaded(library_path), Failures()
+    if scenes:
+        inputs.options = replace(inputs.options, scene=True)
+        if totals := run_on_scenes(scenes, Recognizer(library, method), inputs, results, failures):
+            (print_json if as_json else print_scene_evaluation)(totals)
+        failures.exit_if_any()
+        return
     files = [(group.name, path) for group in folders_in(folder) for path in files_under(group)]
     if not files:
         raise InputError(f"{folder} has no sub-folders of scans. Give each object one, by name.")

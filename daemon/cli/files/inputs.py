@@ -8,16 +8,17 @@ from contextlib import contextmanager
 from dataclasses import fields, replace
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import msgspec
+import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.geometry.neighbours import sample
-from beliefscan.compute.isolation import Background, find_table, isolate
+from beliefscan.compute.isolation import Background, find_table, isolate, split_scene
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.scans.sensor_model import SensorModel
 from beliefscan.daemon.cli.output import note
@@ -33,9 +34,6 @@ from beliefscan.drivers.files import (
     span,
 )
 from beliefscan.protocol.commands import SensorErrors
-
-if TYPE_CHECKING:
-    from beliefscan.compute.recognition import Library
 
 Command = Callable[..., None]
 
@@ -101,20 +99,23 @@ class Inputs:
             self._said.add(subject)
             note(text)
 
-    def objects(self, path: Path, library: "Library | None" = None) -> list[Scan]:
-        """A scan of each object in a file. An empty table gives one scan with no points."""
-        reading = self.read(path)
+    def objects(self, path: Path) -> list[Scan]:
+        """A scan of each object in a file, by shape alone. An empty table gives an empty one."""
         if not self.options.scene:
-            return [self.one_object(reading)]
-        from beliefscan.daemon.operations.scenes import objects_in
-
-        scan, background = self._scan(reading), self._background
+            return [self.one_object(self.read(path))]
+        scan, background = self.scene(path), self.background
         with naming(path):
-            return objects_in(scan, library, background)
+            return [one.scan for one in split_scene(scan, background)] or [
+                scan.select(np.arange(0))
+            ]
+
+    def scene(self, path: Path) -> Scan:
+        """All that a file holds."""
+        return self._scan(self.read(path))
 
     def one_object(self, reading: Reading) -> Scan:
         """The file's scan, cut down to the largest object if it holds a table too."""
-        scan, background = self._scan(reading), self._background
+        scan, background = self._scan(reading), self.background
         with naming(reading.path):
             if self.removes_table:
                 return isolate(scan, background)
@@ -166,7 +167,7 @@ class Inputs:
         return self.options.scene or self._background_file is not None
 
     @functools.cached_property
-    def _background(self) -> Background | None:
+    def background(self) -> Background | None:
         if self._background_file is None:
             return None
         reading = read_file(self._background_file, replace(self.options, scene=True))
@@ -343,7 +344,9 @@ _OPTIONS = (
         metavar="NOISE,SMOOTH[,SLANT]|FILE",
         help="How the sensor errs.  [default: the state folder's, or else estimated]",
     ),
-    click.option("--scene", is_flag=True, help="Each file holds a table top, not just an object."),
+    click.option(
+        "--scene", is_flag=True, help="Each file holds a whole scene, not just an object."
+    ),
     click.option("--background", type=FILE, help="A scan of the empty rig, to be taken away."),
     click.option("--poses", type=FILE, help="Each scan's pose.  [default: poses.json beside it]"),
     click.option(

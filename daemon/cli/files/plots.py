@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.neighbours import sample
+from beliefscan.compute.geometry.pose import unit
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.cli.output import note
 from beliefscan.daemon.cli.plotting import figure_in
@@ -20,8 +23,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from beliefscan.compute.fitting import Fit
+    from beliefscan.compute.scenes import Find
     from beliefscan.daemon.operations.evaluation import Evaluation
 
+PLOTTED = 320_000  # of a scene's points
+
+_MOST_SCENES = 9
 _MOST_OBJECTS = 8
 _MOST_VIEWS = 200
 _MOST_NAMED_ROWS = 100
@@ -53,6 +60,63 @@ def plot_fits(path: Path, fitted: Sequence[tuple[str, Scan, Sequence[Fit]]]) -> 
                 panel.set_aspect("equal", "datalim")
             row.colorbar(dots, ax=panels, label="outside the fit (mm)")
             row.suptitle(title[-110:])
+
+
+def plot_scenes(path: Path, scenes: Sequence[tuple[Path, Scan, Sequence[Find]]]) -> None:
+    """Each scene as its sensor saw it, with each find's hits, name and posed axes."""
+    if len(scenes) > _MOST_SCENES:
+        note(f"The plot shows the first {_MOST_SCENES} of {len(scenes)} scenes.")
+    shown = scenes[:_MOST_SCENES]
+    columns = math.ceil(math.sqrt(len(shown)))
+    rows, width = math.ceil(len(shown) / columns), 11 if columns == 1 else 7
+    with figure_in(path, width * columns, 0.78 * width * rows) as figure:
+        for at, (file, scene, finds) in enumerate(shown, 1):
+            panel = figure.add_subplot(rows, columns, at, aspect="equal", title=str(file)[-70:])
+            panel.set_axis_off()
+            if len(scene.points):
+                _draw_scene(panel, scene, [find for find in finds if len(find.scan.points)])
+
+
+def _draw_scene(panel: Axes, scene: Scan, finds: Sequence[Find]) -> None:
+    ahead = unit(scene.rays_to(scene.points).mean(axis=0)) if scene.has_rays else np.eye(3)[2]
+    # Cameras have y down; in other frames z is up, or y is if the sensor looks down.
+    down = np.sign(ahead[2]) * np.eye(3)[1] if abs(ahead[2]) > 0.9 else -np.eye(3)[2]
+    right = unit(np.cross(down, ahead))
+    axes = np.array([right, np.cross(right, ahead), ahead])
+
+    def seen(points: Floats) -> Floats:
+        if scene.origin is None:
+            return np.asarray(points @ axes.T)
+        own: Floats = (points - scene.origin) @ axes.T
+        own[:, :2] /= np.maximum(own[:, 2:], 1e-6)
+        return own
+
+    x, y, depths = seen(scene.points).T
+    near, far = np.percentile(depths, [1, 90])
+    dots: dict[str, Any] = {"marker": "s", "linewidths": 0, "rasterized": True}
+    shade: dict[str, Any] = {
+        "cmap": "gray_r",
+        "clim": (1.3 * near - 0.3 * far, 1.3 * far - 0.3 * near),
+    }
+    panel.scatter(x, y, s=min(6e5 / len(x), 30), c=depths, **dots, **shade)
+    panel.set(xlim=np.percentile(x, [0.02, 99.98]), ylim=np.percentile(y, [0.02, 99.98]))
+    for at, find in enumerate(finds):
+        view, hits = find.view, seen(find.scan.points)[:, :2]
+        colour = PALETTE[at % len(PALETTE)] if view.best else "white"
+        panel.scatter(hits[:, 0], hits[:, 1], s=4, color=colour, alpha=0.7, **dots)
+        text = "no name"
+        if view.best and view.pose:
+            shape, pose = view.library[view.best].shape, view.pose.pose
+            middle = (pose @ shape.frame).translation
+            for axis, ink in zip(pose.rotation.T, ("red", "lime", "blue"), strict=True):
+                ends = seen(np.array([middle, middle + shape.diameter / 4 * axis]))
+                panel.plot(*ends[:, :2].T, color=ink, linewidth=1.5)
+            text = f"{view.best[:24]} {min(view.belief[view.best], 0.999):.3f}"
+            text += f"\n{find.visible:.0%} shows" if find.visible else ""
+        box = {"facecolor": "white", "edgecolor": colour, "alpha": 0.8, "pad": 1.5}
+        panel.text(
+            float(hits[:, 0].mean()), float(hits[:, 1].max()), text, ha="center", size=7, bbox=box
+        )
 
 
 def plot_beliefs(path: Path, shown: Sequence[events.Journaled]) -> None:

@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
+import numpy as np
+from msgspec.structs import replace
 
+from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.bus.numbering import EventNumbering
 from beliefscan.daemon.cli.display import show
-from beliefscan.daemon.cli.files.inputs import Failures, Inputs, files_argument, input_options
+from beliefscan.daemon.cli.files.inputs import (
+    Failures,
+    Inputs,
+    files_argument,
+    input_options,
+    naming,
+)
 from beliefscan.daemon.cli.files.library import library_options, loaded
-from beliefscan.daemon.cli.files.plots import plot_beliefs
+from beliefscan.daemon.cli.files.plots import PLOTTED, plot_beliefs, plot_scenes
 from beliefscan.daemon.cli.options import (
     confidence_option,
     json_option,
@@ -27,8 +36,13 @@ from beliefscan.protocol import commands, events
 
 if TYPE_CHECKING:
     from beliefscan.compute.recognition import Library, View
+    from beliefscan.compute.scenes import Find
 
-Run = list[tuple[Path, Scan]]
+
+class Sighting(NamedTuple):
+    path: Path
+    find: Find
+    seconds: float
 
 
 @click.command("recognize")
@@ -52,44 +66,66 @@ def recognize_command(
 ) -> None:
     """Tell which of the library's objects FILES show, taking them as views of one thing.
 
-    With --scene, each object on the table gets a verdict of its own.
+    With --scene, each thing that is found gets a verdict of its own. Scenes with poses add up.
     """
     recognizer = Recognizer(loaded(library_path), **settings)
     failures, numbering = Failures(), EventNumbering("files", simulated=False)
-    if each:
-        runs = _unrelated(files, inputs, recognizer, failures)
-    else:
-        runs = _related(files, inputs, recognizer)
+    scenes: list[tuple[Path, Scan, list[Find]]] = []
+
+    def sightings(path: Path) -> list[Sighting]:
+        if not inputs.options.scene:
+            return [recognizer.sighting(path, inputs.one_object(inputs.read(path)))]
+        scene, began = inputs.scene(path), time.perf_counter()
+        finds = recognizer.finds(path, scene, inputs)
+        seconds = (time.perf_counter() - began) / len(finds)
+        if plot:
+            scenes.append(
+                (path, scene.select(sample(np.arange(len(scene.points)), PLOTTED)), finds)
+            )
+        return [Sighting(path, find, seconds) for find in finds]
+
+    runs = _unrelated(files, sightings, failures) if each else _related([*map(sightings, files)])
     shown = []
     for number, run in enumerate(runs, 1):
-        points = run[0][1].points
+        points = run[0].find.scan.points
         if inputs.options.scene and not as_json and len(points):
             say(f"the object at {numbers_text(points.mean(axis=0).round())} mm:")
         for event in recognizer.events(run, number):
             if not each or isinstance(event, events.View):
                 show(numbering.stamp(event), as_json)
                 shown.append(event)
-    if plot and shown:
+    if plot and scenes:
+        plot_scenes(plot, scenes)
+    elif plot and shown:
         plot_beliefs(plot, shown)
     failures.exit_if_any()
 
 
 def _unrelated(
-    files: list[Path], inputs: Inputs, recognizer: Recognizer, failures: Failures
-) -> Iterator[Run]:
+    files: list[Path], sightings: Callable[[Path], list[Sighting]], failures: Failures
+) -> Iterator[list[Sighting]]:
     for path in files:
-        scans = []
+        found = []
         with failures.noted():
-            scans = inputs.objects(path, recognizer.library)
-        yield from ([(path, scan)] for scan in scans)
+            found = sightings(path)
+        yield from ([one] for one in found)
 
 
-def _related(files: list[Path], inputs: Inputs, recognizer: Recognizer) -> Iterator[Run]:
-    scans = [(path, scan) for path in files for scan in inputs.objects(path, recognizer.library)]
-    if len(scans) == len(files):
-        yield scans
-    else:  # Nothing says which object of one scene is which in the next.
-        yield from ([one] for one in scans)
+def _related(by_file: list[list[Sighting]]) -> list[list[Sighting]]:
+    """The runs: for each thing, its sightings."""
+    everything = [one for own in by_file for one in own]
+    is_posed = all(one.find.scan.to_table for one in everything)
+    if len(everything) == len(by_file):
+        return [everything]
+    if not is_posed:  # Nothing says which object of one scene is which in the next.
+        return [[one] for one in everything]
+    from beliefscan.compute.scenes import group_finds
+
+    of_find = {one.find: one for one in everything}
+    things = group_finds(
+        [[one.find for one in own if len(one.find.scan.points)] for own in by_file]
+    )
+    return [[of_find[find] for find in thing.values()] for thing in things]
 
 
 class Recognizer:
@@ -114,24 +150,37 @@ class Recognizer:
 
         return observe(scan, self.library, priors=self._priors, method=self._method)
 
-    def events(self, scans: Run, run: int) -> Iterator[events.Journaled]:
+    def sighting(self, path: Path, scan: Scan) -> Sighting:
+        """Of a scan that holds one object."""
+        from beliefscan.compute.scenes import Find
+
+        began = time.perf_counter()
+        find = Find(scan, self.observe(scan))
+        return Sighting(path, find, time.perf_counter() - began)
+
+    def finds(self, path: Path, scene: Scan, inputs: Inputs) -> list[Find]:
+        from beliefscan.daemon.operations.scenes import finds_in
+
+        background = inputs.background
+        with naming(path):
+            return finds_in(scene, self.library, background, self._priors, self._method)
+
+    def events(self, sightings: list[Sighting], run: int) -> Iterator[events.Journaled]:
         from beliefscan.compute.recognition import accumulate
         from beliefscan.daemon.operations import messages
 
         evidence = self._no_evidence
-        for number, (path, scan) in enumerate(scans, 1):
-            began = time.perf_counter()
-            view = self.observe(scan)
-            timings = {"recognize": time.perf_counter() - began}
-            evidence = accumulate(evidence, view)
-            yield messages.view_message(
-                view,
-                scan,
+        for number, (path, find, seconds) in enumerate(sightings, 1):
+            evidence = accumulate(evidence, find.view)
+            message = messages.view_message(
+                find.view,
+                find.scan,
                 run=run,
                 number=number,
                 file=str(path),
-                timings=timings,
+                timings={"recognize": seconds},
                 tracks=evidence.latest_tracks,
             )
+            yield replace(message, visible=find.visible)
             yield messages.votes_message(evidence, run=run)
-        yield messages.verdict_message(evidence, run=run)
+        yield replace(messages.verdict_message(evidence, run=run), visible=find.visible)

@@ -1,13 +1,15 @@
 """What each command does."""
 
 import math
+from dataclasses import replace
 from typing import assert_never
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.isolation import isolate
 from beliefscan.compute.scans.sampling import check_faces_sensor
 from beliefscan.daemon.operations.robot import loading_position
-from beliefscan.daemon.operations.scenes import objects_in
+from beliefscan.daemon.operations.scenes import finds_in
+from beliefscan.daemon.operations.sensor_file import stored_sensor
 from beliefscan.daemon.service.state import Lease
 from beliefscan.daemon.service.work.classifying import Classifiers
 from beliefscan.daemon.service.work.context import WorkerContext
@@ -127,13 +129,16 @@ class Handlers:
 
     def _survey(self, command: commands.Survey, lease: Lease) -> list[Verdict]:
         self._refuse_in_run("survey")
-        self._context.refresh_library()
-        verdicts = []
-        for scan in objects_in(
-            scan_of(command.scan), self._context.library, self._context.background
+        context, verdicts, scene = self._context, [], scan_of(command.scan)
+        scene = replace(
+            scene, sensor=scene.sensor or stored_sensor(context.library_file.path.parent)
+        )
+        context.refresh_library()
+        for find in finds_in(
+            scene, context.library, context.background, command.priors, command.method
         ):
             run = self._open(command, lease)
-            run.add(scan, position=None)
+            run.add_find(find)
             verdicts.append(run.finish())
             self.run = None
         return verdicts
@@ -147,6 +152,12 @@ class Handlers:
             and not command.scan.to_table
         ):
             run.add_from_camera(scan_of(command.scan, origin=(0.0, 0.0, 0.0)))
+        elif (
+            isinstance(command, commands.Submit)
+            and command.scene
+            and not (command.more or run.open_view)
+        ):
+            run.add_scene(scan_of(command.scan))
         elif isinstance(command, commands.Submit):
             scan = scan_of(command.scan)
             scan = isolate(scan, context.background) if command.scene else scan

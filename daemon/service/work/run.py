@@ -15,6 +15,7 @@ from beliefscan.compute.errors import InputError
 from beliefscan.compute.planning import Goal, Suggestion, advise, proof
 from beliefscan.compute.rig import StagePosition
 from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.scenes import Find
 from beliefscan.daemon.operations import messages
 from beliefscan.daemon.operations.replay import replayed
 from beliefscan.daemon.operations.robot import (
@@ -24,6 +25,7 @@ from beliefscan.daemon.operations.robot import (
     table_to_robot,
     with_picks,
 )
+from beliefscan.daemon.operations.scenes import finds_in, one_for_run
 from beliefscan.daemon.operations.sensor_file import stored_sensor
 from beliefscan.daemon.service.state import Lease
 from beliefscan.daemon.service.work.context import Rays, WorkerContext
@@ -78,6 +80,7 @@ class Run:
         self._has_measured = False
         self._rays = 0
         self._sensor = stored_sensor(context.library_file.path.parent)
+        self._find: Find | None = None
         self._entries = context.entries
         self._orientation = options.orientation
         self._sharpening = Sharpening(context.config.scan.pick_sigma)
@@ -127,8 +130,26 @@ class Run:
         if is_new:
             self._note_sight()
 
-    def add(self, scan: Scan, position: events.Position | None, rig_seconds: float = 0.0) -> None:
-        """Begin a view with the scan, or extend the open one."""
+    def add_scene(self, scene: Scan) -> None:
+        """Begin a view with this run's thing, out of all that a scene holds."""
+        conditions, background = self._conditions, self.context.background
+        scene = replace(scene, sensor=scene.sensor or self._sensor)
+        finds = finds_in(scene, self.library, background, conditions.priors, conditions.method)
+        self.add_find(one_for_run(finds, self._find))
+
+    def add_find(self, find: Find) -> None:
+        """Begin a view with a thing that was found in a scene."""
+        self.add(find.scan, None, view=find.view if find.view.library is self.library else None)
+        self._find = find
+
+    def add(
+        self,
+        scan: Scan,
+        position: events.Position | None,
+        rig_seconds: float = 0.0,
+        view: recognition.View | None = None,
+    ) -> None:
+        """Begin a view with the scan, or extend the open one. `view` is its own, if known."""
         if self.evidence.views >= commands.MAX_VIEWS:
             raise InputError(f"A run takes at most {commands.MAX_VIEWS} views. Finish this one.")
         scan = replace(scan, sensor=scan.sensor or self._sensor)
@@ -142,7 +163,7 @@ class Run:
             timings = earlier.timings | {"scan": earlier.timings["scan"] + rig_seconds}
         began = time.perf_counter()
         conditions = self._conditions
-        view = recognition.observe(
+        view = view or recognition.observe(
             scan, self.library, priors=conditions.priors, method=conditions.method
         )
         evidence = recognition.accumulate(self.evidence, view)
@@ -163,6 +184,8 @@ class Run:
             robot=self._robot,
             tracks=latest.evidence.latest_tracks,
         )
+        if self._find and self._find.view is latest.evidence.seen[-1]:
+            view = msgspec.structs.replace(view, visible=self._find.visible)
         return view, messages.votes_message(latest.evidence, run=self.number)
 
     def close_view(self) -> tuple[events.View, events.Votes]:
@@ -261,7 +284,9 @@ class Run:
 
     def _end(self, verdict: events.Verdict) -> events.Verdict:
         self.context.board.run = None
-        [stamped] = self.context.publisher.record(msgspec.structs.replace(verdict, tag=self._tag))
+        visible = self._find.visible if self._find else None
+        verdict = msgspec.structs.replace(verdict, tag=self._tag, visible=visible)
+        [stamped] = self.context.publisher.record(verdict)
         self.verdict = cast(events.Verdict, stamped)
         log.info("verdict", run=self.number, object=verdict.object, reason=verdict.reason)
         return self.verdict
