@@ -1,6 +1,7 @@
 """The drivers on an emulated rig: scanning time, the delay of a stop, and calibration."""
 
 import contextlib
+import dataclasses
 import threading
 import time
 from itertools import product
@@ -12,11 +13,12 @@ from beliefscan.compute.geometry.pose import rotation_about, unit
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.rig import Geometry, RigModel, StagePosition
 from beliefscan.compute.rig.calibration import calibrate
+from beliefscan.compute.rig.sphere import sight_in_cloud
 from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.drivers.faults import StoppedError
 from beliefscan.drivers.rig import Rig
-from beliefscan.drivers.rig.sphere_views import survey_sphere, survey_stops
+from beliefscan.drivers.rig.sphere_views import survey_sphere, survey_stops, take_clouds
 from benchmarks.report import Options, Row
 
 BALL_RADIUS = 12.5
@@ -34,6 +36,7 @@ def run(options: Options) -> list[Row]:
         Row("stop to devices, worst; half in homing", f"{delay:.1f} ms", "50 ms", delay < 50),
         Row(f"{worst}: place", f"{millimetres:.3f} mm", "0.2 mm", millimetres < 0.2),
         Row(f"{worst}: direction", f"{degrees:.3f} degrees", "0.1 degree", degrees < 0.1),
+        *(_mounting_row(sensor, options.trials(10), rng) for sensor in ("gocator", "camera")),
     ]
 
 
@@ -129,3 +132,28 @@ def _calibration_errors(rng: np.random.Generator) -> tuple[float, float]:
             sightings = survey_sphere(rig, BALL_RADIUS)
     found = calibrate(rough, StagePosition(), sightings, BALL_RADIUS, 2 * BALL_RADIUS)
     return worst_ray_errors(true, found.geometry)
+
+
+def _mounting_row(sensor: str, trials: int, rng: np.random.Generator) -> Row:
+    errors = [_mounting_error(sensor, rng) for _ in range(trials)]
+    measure = f"{sensor} calibrated from 5 mm and 2 degrees off, {trials} rigs: worst point"
+    return Row(measure, f"median {np.median(errors):.2f} mm, worst {max(errors):.2f} mm")
+
+
+def _mounting_error(sensor: str, rng: np.random.Generator) -> float:
+    ball, seed = Superellipsoid(np.full(3, BALL_RADIUS), np.ones(2)), int(rng.integers(2**32))
+    with EmulatedRig(ball, sensor=sensor, seed=seed) as emulated:
+        emulated.nudge(*rng.uniform(12, 18, 2))
+        emulated.world.optics = dataclasses.replace(emulated.world.optics, warp_seed=seed)
+        rough = remounted(emulated.settings.geometry, rng)
+        with Rig(replace(emulated.settings, geometry=rough), emulated.clock) as rig:
+            rig.home()
+            if sensor == "camera":
+                clouds = take_clouds(rig, quick=False, progress=lambda *_: None)
+                sightings = [sight_in_cloud(rig.model, *cloud, BALL_RADIUS) for cloud in clouds]
+            else:
+                sightings = survey_sphere(rig, BALL_RADIUS)
+    found = calibrate(
+        rough, StagePosition(), [*filter(None, sightings)], BALL_RADIUS, 2 * BALL_RADIUS
+    )
+    return np.inf if found.gains else worst_view_error(emulated.settings.model(), found.geometry)

@@ -17,6 +17,7 @@ from beliefscan.compute.scans.scan import Scan
 _MOST_PIXELS = 100_000
 _ALIKE = 0.02  # share of a part's pixels that may flicker
 _STRAYS = 3  # pixels
+_BESIDE_BLIND = 1 / 3
 OUT_OF_VIEW = (
     "The sensor does not face the envelope. Check `sensor` and `beam` in [hardware.geometry]."
 )
@@ -54,8 +55,9 @@ class RangeImage:
 
     @property
     def ranges(self) -> Floats:
-        """(H, W), and NaN off the part."""
-        return np.where(self.hit, np.linalg.norm(self.ends - self.origin, axis=2), np.nan)
+        """(H, W): infinite for a clear ray, and NaN for an invalid one."""
+        missed = np.where(self.clear, np.inf, np.nan)
+        return np.where(self.hit, np.linalg.norm(self.ends - self.origin, axis=2), missed)
 
     @property
     def inner_hits(self) -> Floats:
@@ -141,10 +143,15 @@ def _sorted(
     return ends.reshape(directions.shape), hit.reshape(ranges.shape), clear.reshape(ranges.shape)
 
 
-def unmatched(ranges: Floats, others: Floats, tolerance: float) -> int:
-    """How many ranges lie outside those of their own and the eight next pixels of another image."""
-    windows = sliding_window_view(np.pad(others, 1, constant_values=np.nan), (3, 3))
+def unmatched(ranges: Floats, others: Floats, tolerance: float) -> float:
+    """How many hits lie outside those of their own and the eight next pixels of another image.
+
+    Down the side of an edge, a range may be any length. Beside a ray with no reading, a hit counts
+    for less, since steep and shadowed faces come and go.
+    """
     is_hit = np.isfinite(ranges)
-    around, own = windows[is_hit].reshape(-1, 9), ranges[is_hit]
-    least, most = np.fmin.reduce(around, axis=1), np.fmax.reduce(around, axis=1)
-    return int(np.count_nonzero(~((own >= least - tolerance) & (own <= most + tolerance))))
+    around = sliding_window_view(np.pad(others, 1, "edge"), (3, 3))[is_hit].reshape(-1, 9)
+    hits, own = np.where(np.isinf(around), np.nan, around), ranges[is_hit]
+    least, most = np.fmin.reduce(hits, axis=1), np.nan_to_num(hits, nan=np.inf).max(axis=1)
+    differs = ~((own >= least - tolerance) & (own <= most + tolerance))
+    return float(np.where(np.isnan(around).any(axis=1), _BESIDE_BLIND, 1) @ differs)

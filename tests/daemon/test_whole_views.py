@@ -11,8 +11,8 @@ from tests.daemon.harness import cli
 
 @pytest.fixture
 def serve_with(serve, connect, cleanup):
-    def serve_with(sensor, **options):
-        emulated = EmulatedRig(DEMO_OBJECTS["block"], sensor=sensor, seed=1, **options)
+    def serve_with(sensor):
+        emulated = EmulatedRig(DEMO_OBJECTS["block"], sensor=sensor, seed=1)
         serve(cleanup.enter_context(emulated))
         emulated.nudge(5, -3)
         return emulated, connect()
@@ -20,9 +20,8 @@ def serve_with(serve, connect, cleanup):
     return serve_with
 
 
-@pytest.mark.parametrize("controllers", [None, {"grbl": ("turn",)}], ids=["stages", "turntable"])
-def test_a_profiler_names_a_part_and_sees_an_empty_table(serve_with, controllers):
-    emulated, client = serve_with("gocator", controllers=controllers)
+def test_a_profiler_names_a_part_and_sees_an_empty_table(serve_with):
+    emulated, client = serve_with("gocator")
     verdict = client.identify()
     assert verdict.object == "block"
     np.testing.assert_allclose(verdict.pose.translation[:2], (5, -3), atol=0.5)

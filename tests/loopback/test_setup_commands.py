@@ -233,7 +233,9 @@ def misplacement(emulated, config):
 
 
 def test_calibrate_finds_a_profilers_mounting_and_delay(wire_up, config):
-    emulated = wire_up(five_mm_and_two_degrees_off, sensor="gocator")
+    emulated = wire_up(
+        five_mm_and_two_degrees_off, sensor="gocator", controllers={"grbl": ("turn", "y")}
+    )
     emulated.sensor.lag = 0.012
     assert misplacement(emulated, config) > 3
     assert run("calibrate", "--diameter", "40").exit_code == 0

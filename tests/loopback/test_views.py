@@ -15,6 +15,7 @@ from beliefscan.compute.geometry.solids import cast
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.rig import KeepOut
 from beliefscan.compute.rig.kinematics import beams_of
+from beliefscan.compute.rig.range_image import unmatched
 from beliefscan.compute.simulation import DEMO_OBJECTS, Group
 from beliefscan.drivers.emulators.mishaps import inject
 from beliefscan.drivers.faults import Fault, StoppedError
@@ -253,6 +254,14 @@ def test_a_jammed_table_is_told_from_a_symmetric_part(start, name, is_jammed):
     emulated.motors["turn"].stall(emulated.clock.now(), is_jammed)
     view(rig), view(rig, 180)
     assert rig.references_agree() != is_jammed
+
+
+def test_an_edge_that_comes_and_goes_by_a_pixel_is_no_move():
+    row = np.array([np.inf, np.inf, 303.0, 301.0, 300.0, 301.0, np.nan, np.nan, np.inf])
+    image = np.tile(row, (40, 1))
+    thinner = np.where(image == 303, np.nan, image)
+    assert unmatched(image, thinner, 0.5) == unmatched(thinner, image, 0.5) == 0
+    assert unmatched(image, np.roll(image, 3, axis=1), 0.5) > 40
 
 
 def test_a_jammed_turning_sweep_does_not_pass_for_a_round_part(start):
