@@ -7,13 +7,15 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from beliefscan.daemon.cli.connection import connect, follow
+from beliefscan.daemon.cli.display import show
 from beliefscan.daemon.cli.options import json_option
 from beliefscan.daemon.cli.output import note
 from beliefscan.daemon.cli.web import check_web_extra, page_of, wait_for_interrupt
 from beliefscan.daemon.launch import launched
-from beliefscan.protocol import RefusedError, commands
+from beliefscan.protocol import Client, RefusedError, commands
 
 WATCHABLE_SPEED = 10  # times faster than life
 
@@ -36,7 +38,12 @@ WATCHABLE_SPEED = 10  # times faster than life
 @click.option("--web", is_flag=True, help="Show it in your browser, and go on until Ctrl-C.")
 @json_option
 def demo_command(name: str, views: int, state: Path | None, web: bool, as_json: bool) -> None:
-    """Start a daemon on an emulated rig, teach it six objects, and have it identify one."""
+    """Start a daemon on an emulated rig, teach it six objects, and have it identify one.
+
+    With no option but --views it goes on to name a drilled plate, and to reject a faulty twin.
+    """
+    is_chosen = click.get_current_context().get_parameter_source("name") != ParameterSource.DEFAULT
+    shows_twins = not (is_chosen or state or web or as_json)
     if web:
         check_web_extra()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the daemon ends with us
@@ -61,4 +68,22 @@ def demo_command(name: str, views: int, state: Path | None, web: bool, as_json: 
                 wait_for_interrupt()
         else:
             follow(client, run, as_json)
+        if shows_twins:
+            _show_twins(client)
         note(f"\nNext: `beliefscan run --simulate {name}`, and `beliefscan scan` beside it.")
+
+
+def _show_twins(client: Client) -> None:
+    from beliefscan.compute.simulation.plates import HOLES, drilled_plate  # slow to import
+    from beliefscan.protocol.points import pack_points
+
+    good, faulty = (
+        pack_points(drilled_plate(holes).triangles.reshape(-1, 3))
+        for holes in (HOLES, dict(list(HOLES.items())[1:]))
+    )
+    note(f"\nNow it learns a plate with {len(HOLES)} holes from its CAD model.")
+    follow(client, commands.Teach(name="plate", triangles=good), quiet=True)
+    for triangles, words in (good, "A good plate"), (faulty, "Its twin, with a hole missing,"):
+        note(f"\n{words} is laid on the table:")
+        client.call(commands.Place(objects=[commands.Thing(triangles=triangles, yaw=30)]))
+        show(follow(client, commands.Identify(), quiet=True).verdicts[0])

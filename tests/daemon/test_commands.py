@@ -48,11 +48,12 @@ def test_shell_completion():
     assert result.stdout == "plain,status\n"
 
 
-def test_the_demo_learns_six_objects_and_names_one():
+def test_the_demo_names_good_parts_and_says_why_it_rejects_a_faulty_one():
     lines = output_of(sys.executable, "-m", "beliefscan.daemon", "demo", "--views", "2")
     assert re.search(r"lemon +█+", lines)
     assert "votes: lemon 2" in lines
-    assert "verdict: lemon" in lines
+    assert re.findall(r"verdict: (\w+)", lines) == ["lemon", "plate", "unknown"]
+    assert "the 8.0 mm hole at (9, 9, 4) is missing" in lines
 
 
 def test_an_operators_session(rig, state):
