@@ -16,6 +16,7 @@ from beliefscan.daemon.cli.output import say
 from beliefscan.daemon.config import load_config
 from beliefscan.drivers.links.serial_link import serial_ports
 from beliefscan.drivers.registry import SENSORS, STAGES, installed_drivers
+from beliefscan.drivers.rig.checkup import level_beam
 from beliefscan.drivers.settings import NO_SENSOR
 
 _NO_PORT = "/dev/serial/by-id/"
@@ -108,6 +109,8 @@ def init_command(
     with path.open("a", encoding="utf-8") as file:
         file.write(text)
     say(f"Wrote {path}. Fill in the lines marked SET, then: beliefscan doctor --config {path}")
+    if (written := load_config(path).hardware) and (advice := level_beam(written.model())):
+        say(f"Mind its example geometry. {advice}")
     if not (sensor_port and stage_port):
         for port, description in serial_ports().items():
             say(f"Found the port {port} ({description})")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.rig import AxisName, Envelope, Geometry
+from beliefscan.compute.rig import AXES, AxisName, Envelope, Geometry
 from beliefscan.compute.simulation import ROUGH, Sensor, Solid, as_mesh
 from beliefscan.drivers.emulators.world import resting
 from beliefscan.drivers.sensors.optoncdt_wire import RANGE_START
@@ -21,6 +21,7 @@ from beliefscan.drivers.settings import (
 )
 
 _LEAST_RADIUS, _LEAST_HEIGHT, _LARGEST_REACH = 40.0, 68.0, 1000.0
+USUAL_NOISE = 0.2  # mm
 _MARGIN = 1.08
 _SPANS = (200, 500)
 _LOOKING_DOWN = math.radians(20)
@@ -138,6 +139,14 @@ def design_rig(
         geometry=geometry,
         envelope=envelope,
     )
+
+
+def settings_for(solids: Iterable[Solid]) -> RigSettings:
+    """The usual emulated rig, big enough for the solids however they lie. It has no ports."""
+    sizes = [float(np.linalg.norm(np.ptp(as_mesh(one).vertices, axis=0))) for one in solids]
+    size = _MARGIN * max(sizes, default=0.0)
+    envelope = Envelope(radius=max(_LEAST_RADIUS, size / 2), height=max(_LEAST_HEIGHT, size))
+    return design_rig(Path(), envelope, "optoncdt", USUAL_NOISE, {"grbl": AXES})
 
 
 def _axis(name: AxisName, driver: str, travel: float) -> AxisSettings:

@@ -18,6 +18,7 @@ from beliefscan.drivers.emulators.camera import EmulatedCamera
 from beliefscan.drivers.emulators.clock import EmulatedClock
 from beliefscan.drivers.emulators.design import (
     CAMERAS,
+    USUAL_NOISE,
     baseline_for,
     design_rig,
     envelope_for,
@@ -87,7 +88,7 @@ class EmulatedRig:
         envelope = envelope_for([*fits, *filter(None, [solid])])
         self._folder = tempfile.TemporaryDirectory(prefix="beliefscan-ports-", dir=folder)
         ports = Path(self._folder.name)
-        noise = _USUAL_NOISE.get(sensor, 0.2) if noise is None else noise
+        noise = _USUAL_NOISE.get(sensor, USUAL_NOISE) if noise is None else noise
         controllers = controllers or {"grbl": ("turn",) if sensor in CAMERAS else AXES}
         design = design_rig(ports, envelope, sensor, noise, controllers)
         self.settings = adjust(design)

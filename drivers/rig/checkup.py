@@ -14,6 +14,7 @@ from beliefscan.compute.rig.axes import TILT, TURN
 from beliefscan.compute.rig.kinematics import beams_of
 from beliefscan.compute.rig.profiles import swept_axis
 from beliefscan.compute.rig.swept_fan import crossings
+from beliefscan.compute.scans.sensor_model import USUAL_MAX_SLANT
 from beliefscan.drivers.faults import DeviceError, Fault
 from beliefscan.drivers.links import rivals
 from beliefscan.drivers.links.serial_link import SerialLink, serial_ports
@@ -21,6 +22,7 @@ from beliefscan.drivers.rig.rig import Rig
 from beliefscan.drivers.roles import Camera, ProfileSensor, RangeSensor
 
 _ALL = 0.97  # of the envelope
+_TILTS = 19
 _BRLTTY = (
     "brltty, for braille displays, seizes CH340, CP210x and FTDI adapters. Unless you need it: "
     "sudo apt remove brltty, and plug them in again."
@@ -45,6 +47,8 @@ def check_layout(rig: Rig) -> Iterator[Finding]:
         yield Finding("warning", "axes.tilt", "It is never moved until `limits` is set.")
     if not model.can_move("turn"):
         yield Finding("warning", "axes", "With no turntable, only one side of a part shows.")
+    if warning := level_beam(model):
+        yield Finding("warning", "geometry.beam", warning)
     if not model.reachable(np.array([settings.home]))[0]:
         text = "It is in a keep-out zone or too near the envelope, so no move could leave it."
         yield Finding("problem", "home", f"{text} Correct `home`, the zone or the geometry.")
@@ -53,6 +57,20 @@ def check_layout(rig: Rig) -> Iterator[Finding]:
         if (share := model.reachable(stops).mean()) < _ALL:
             text = f"The beam reaches only {share:.0%} of it: check the geometry and the limits."
             yield Finding("warning" if share else "problem", "envelope", text)
+
+
+def level_beam(model: RigModel) -> str | None:
+    """A warning, if at no tilt the beam comes down steeply enough to read a level face."""
+    low, high = model.limits[:, TILT]
+    stops = np.outer(np.linspace(low, high, _TILTS), np.eye(4)[TILT])
+    steepest = float(np.degrees(np.arcsin(-model.geometry.rays(stops)[1][:, 2].min())))
+    if steepest > 90 - USUAL_MAX_SLANT - 0.5:
+        return None
+    slope = "is level" if steepest < 1 else f"comes down at only {steepest:.0f} degrees"
+    return (
+        f"The beam {slope}, so it cannot see the tops of flat parts, nor the holes in them. "
+        "Mount the sensor to look down by 30 degrees or more, or add a tilt axis with `limits`."
+    )
 
 
 def check_devices(rig: Rig) -> Iterator[Finding]:

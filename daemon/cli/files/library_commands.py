@@ -18,6 +18,7 @@ from beliefscan.daemon.cli.files.library import (
     loaded,
     tolerance_option,
 )
+from beliefscan.daemon.cli.files.library_check import check
 from beliefscan.daemon.cli.files.upkeep import SUBCOMMANDS, source_texts, time_text
 from beliefscan.daemon.cli.options import json_option
 from beliefscan.daemon.cli.output import note, print_json, print_table, progress_bar, say
@@ -35,9 +36,14 @@ if TYPE_CHECKING:
 def library_command(library_path: Path, as_json: bool) -> None:
     """List or change the library. A running daemon takes up changes at its next run."""
     context = click.get_current_context()
-    context.default_map = {name: {"as_json": as_json} for name in ("list", "views", "history")}
+    context.default_map = {
+        name: {"as_json": as_json} for name in ("list", "views", "history", "check")
+    }
     if context.invoked_subcommand is None:
         _list(library_path, as_json)
+
+
+library_command.add_command(check)
 
 
 @library_command.command("list")

@@ -15,6 +15,7 @@ from beliefscan.compute.rig import StagePosition
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.bus.publisher import Publisher
 from beliefscan.daemon.config import Config
+from beliefscan.daemon.operations.library_check import instrument_of
 from beliefscan.daemon.service.devices import Devices
 from beliefscan.daemon.service.notify import notify
 from beliefscan.daemon.service.status import StatusBoard
@@ -23,7 +24,6 @@ from beliefscan.daemon.storage.journal import Journal
 from beliefscan.daemon.storage.library import Entry, LibraryFile
 from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.drivers.rig import Rig
-from beliefscan.drivers.rig.sweep import can_sweep
 from beliefscan.protocol.replies import RefusedError
 
 T = TypeVar("T")
@@ -72,11 +72,7 @@ class WorkerContext:
     @cached_property
     def instrument(self) -> Instrument:
         """The rig as planning sees it."""
-        rig = self.devices.rig
-        fan, sweeps = rig.sensor.fan is not None, can_sweep(rig.sensor)
-        return Instrument(
-            rig.model, self.config.scan.pitch, rig.noise, fan, sweeps, rig.takes_whole_views
-        )
+        return instrument_of(self.devices.rig, self.config.scan.pitch)
 
     @property
     def position(self) -> StagePosition:
