@@ -121,7 +121,12 @@ class Landmark(Settings, frozen=True, kw_only=True):
 
 
 class RigSettings(Settings, frozen=True, kw_only=True):
-    """A whole rig. `loading` is where the stages go for a change of part; other axes stay put."""
+    """A whole rig.
+
+    Attributes:
+        loading: Where the stages go for a change of part; other axes stay put.
+        confirm_stages: Before each verdict, on the table's top and rim or else by homing.
+    """
 
     sensor: SensorSettings
     controllers: dict[str, ControllerSettings]
@@ -130,6 +135,7 @@ class RigSettings(Settings, frozen=True, kw_only=True):
     envelope: Envelope
     keep_out: tuple[KeepOut, ...] = ()
     landmarks: tuple[Landmark, ...] = ()
+    confirm_stages: bool = True
     loading: dict[AxisName, Finite] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:

@@ -26,6 +26,8 @@ Reason = Literal[
     "stopped",
     "fault",
     "interrupted",
+    "several",
+    "outside",
     "failed",
     "incomplete",
 ]

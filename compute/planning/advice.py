@@ -13,7 +13,7 @@ from beliefscan.compute.recognition import Evidence
 from beliefscan.compute.rig import StagePosition
 
 _SUGGESTIONS = 5
-_MOST_TRIES = 2
+_MOST_TRIES, _MOST_FOR_SIZES = 2, 5  # views
 _WORTHWHILE = 0.03  # share of the doubt that a view must be expected to remove
 
 
@@ -49,14 +49,17 @@ def advise(
         seen: (S, 3) lines of sight of the run's views, in the table frame.
         view_seconds: How long a scan takes once the stages are there.
     """
-    gains = _goal_gains(goal(evidence), instrument, seen)
+    left = goal(evidence)
+    gains = _goal_gains(left, instrument, seen)
     if evidence.outcome and (sides := best_sides(gains, instrument, position, view_seconds)):
         return sides
     forecast = Forecast(evidence, instrument, seen)
     telling = forecast.gains(instrument.viewpoints.sights)
     gains += telling * (telling > _WORTHWHILE * forecast.doubt)
     sides = best_sides(gains, instrument, position, view_seconds)
-    return [replace(side, is_needed=not evidence.outcome) for side in sides]
+    # What doubt a name leaves is then mostly of that size, so the forecast's sides show it.
+    is_size_open = any(one.is_size_open for one in left) and len(seen) < _MOST_FOR_SIZES
+    return [replace(side, is_needed=is_size_open or not evidence.outcome) for side in sides]
 
 
 def _goal_gains(left: list[OpenFeatures], instrument: Instrument, seen: Floats) -> Floats:

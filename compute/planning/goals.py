@@ -13,8 +13,9 @@ from beliefscan.compute.arrays import Floats
 from beliefscan.compute.models.shape import PATCHES
 from beliefscan.compute.recognition import Evidence
 from beliefscan.compute.recognition.assumptions import FEATURE_SHARES, NARROWEST_VARIANT
+from beliefscan.compute.recognition.findings import assurance
 from beliefscan.compute.recognition.one_pose import PoseHypothesis
-from beliefscan.compute.recognition.variants import FIRST_PLACE
+from beliefscan.compute.recognition.variants import FIRST_PLACE, variants_of
 
 _LEADING = 0.2  # the belief from which an object's features are worth a look
 _RIVAL_POSE = 3.0  # in log likelihood below the best
@@ -26,10 +27,14 @@ _WORTH = 0.1  # bits, of a hole
 
 @dataclass(frozen=True, eq=False)
 class OpenFeatures:
-    """A posed object, and the (F,) worth in bits of a look at each feature; 0 for those done."""
+    """A posed object, and the (F,) worth in bits of a look at each feature; 0 for those done.
+
+    With `is_size_open`, an overall size could still be a variant's.
+    """
 
     lying: PoseHypothesis
     worth: Floats
+    is_size_open: bool = False
 
 
 Goal = Callable[[Evidence], list[OpenFeatures]]
@@ -37,17 +42,22 @@ Goal = Callable[[Evidence], list[OpenFeatures]]
 
 def proof(evidence: Evidence) -> list[OpenFeatures]:
     """The default: the leading objects' features that could still be missing or altered."""
-    found = []
-    for index in np.flatnonzero(evidence.probabilities[:-1] > _LEADING).tolist():
-        for lying in _likely_poses(evidence, index):
-            logs, features = lying.log_likelihoods, lying.known.shape.features
-            limits = np.log([_RULED_OUT[one.kind] for one in features])
-            is_open = logs[FIRST_PLACE + PATCHES :] - logs[0] > limits
-            is_open &= np.array(
-                [o.kind != "face" or o.width >= NARROWEST_VARIANT for o in features], bool
-            )
-            found.append(OpenFeatures(lying, _worth(lying) * is_open))
-    return found
+    if evidence.outcome in ("unknown", "empty"):
+        return []
+    leaders = np.flatnonzero(evidence.probabilities[:-1] > _LEADING).tolist()
+    poses = [one for index in leaders for one in _likely_poses(evidence, index)]
+    return [_unproven(evidence, lying) for lying in poses or evidence.poses[:1]]
+
+
+def _unproven(evidence: Evidence, lying: PoseHypothesis) -> OpenFeatures:
+    logs, features = lying.log_likelihoods, lying.known.shape.features
+    ratios = logs[FIRST_PLACE + PATCHES :] - logs[0]
+    is_open = ratios > np.log([_RULED_OUT[one.kind] for one in features])
+    is_slim = [one.kind == "face" and one.width < NARROWEST_VARIANT for one in features]
+    sure = assurance(evidence, lying.known.name)
+    finest = max(variants_of(lying.known).least, evidence.likelihoods.resolution)
+    worth = _worth(lying) * is_open * np.logical_not(is_slim)
+    return OpenFeatures(lying, worth, sure is not None and sure.resolution > finest)
 
 
 def inspection(name: str, coverage: float = 0.99) -> Goal:

@@ -1,27 +1,33 @@
 """One view of the automatic plan: which rays it takes, and when they are enough."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
+from beliefscan.compute.geometry.pose import unit
 from beliefscan.compute.planning.advice import Suggestion
 from beliefscan.compute.planning.forecast import Forecast
 from beliefscan.compute.planning.goals import Goal, proof
 from beliefscan.compute.planning.instrument import Instrument
 from beliefscan.compute.planning.rays import Density, SparseRaster
 from beliefscan.compute.planning.reach import Reach
-from beliefscan.compute.recognition import Evidence, Library
+from beliefscan.compute.recognition import Evidence, Library, View
 
 # By whether rows are swept: then the rays along them are free. A few rows pin a superellipsoid or
 # a known pose down, but the first view of any other part must also show a hole that no model has.
 _PLAIN = {True: Density(5, 6, longest=1.0), False: Density(7, 1)}
-_FIRST = {True: Density(9, 4, widest=4.0, longest=1.0), False: Density(12, 1)}
+_FIRST = {True: Density(9, 4, longest=1.0), False: Density(12, 1)}
 _LATER = {True: Density(5, 4, longest=1.0), False: Density(8, 1)}
+_ON_TOP = 5.5  # mm between a first view's rows, on a level face
+_BESIDE = 1.4  # mm from a spot that looks wrong, to the rows that are added there
 _THICK_ROWS = 14
-_MOST_ADDITIONS, _MOST_AIMED = 3, 6
+_MOST_ADDITIONS, _MOST_SUSPICIONS, _MOST_AIMED = 3, 1, 6
 _SURVEY_ROWS = 3, 8  # the fewest and the most across the table
 _WORTH_STAYING = 0.1  # of the doubt
 _DISPUTED = 0.2  # of the most that any place is
 _MOST_DISPUTED = 12
+_UP = np.array([0.0, 0.0, 1.0])
 
 
 class Look:
@@ -32,17 +38,21 @@ class Look:
     ) -> None:
         library, expected = evidence.library, _expected(evidence)
         is_plain = len(library.superellipsoids[0]) == len(library)
-        density = _PLAIN if is_plain else _FIRST if expected is None else _LATER
+        density = (_PLAIN if is_plain else _FIRST if expected is None else _LATER)[
+            instrument.sweeps
+        ]
+        if expected is None and not is_plain:
+            density = replace(density, widest=_ON_TOP * max(-float(side.sight[2]), 0.6))
         self.raster = SparseRaster(
             instrument,
             side.position.turn,
             side.position.tilt,
-            density[instrument.sweeps],
+            density,
             expected=expected,
             survey=_survey_spacing(instrument, library),
         )
         self._instrument, self._sight, self._goal = instrument, side.sight, goal
-        self._additions = 0
+        self._additions = self._suspicions = 0
         if expected is not None:
             self.raster.aim(self._features(evidence) + self._anomalies(evidence), _MOST_AIMED)
 
@@ -55,6 +65,9 @@ class Look:
         if not view.contenders:
             return self.raster.thicken(2 * _THICK_ROWS)
         targets = self._features(evidence)
+        if view.passed and self._suspicions < _MOST_SUSPICIONS:
+            odd = self._anomalies(evidence, view)
+            targets, self._suspicions = targets + odd, self._suspicions + bool(odd)
         if not evidence.outcome:
             targets += self._disputed(evidence, seen)
         if self.raster.aim(targets, _MOST_AIMED):
@@ -77,15 +90,22 @@ class Look:
             targets += [reach.spots(0, at) for at in np.flatnonzero(reach.areas[0]).tolist()]
         return targets
 
-    def _anomalies(self, evidence: Evidence) -> list[Floats]:
-        """Where earlier views disagreed with the likeliest pose, and this one may too."""
-        return [
-            lying.pose.apply(anomaly.center[None])
-            for lying in evidence.poses[:1]
+    def _anomalies(self, evidence: Evidence, view: View | None = None) -> list[Floats]:
+        """Through and beside where one view, or any, disagreed with the likeliest pose."""
+        if not evidence.poses:
+            return []
+        lying, up = evidence.poses[0], unit(_UP - self._sight[2] * self._sight + 1e-9)
+        found = [
+            anomaly
             for sighting in lying.sightings
-            for anomaly in sighting.match.anomalies[:2]
-            if lying.pose.rotate(anomaly.normal) @ self._sight < 0.2
+            if view in (None, sighting.view)
+            for anomaly in sighting.match.anomalies
+            if view or lying.pose.rotate(anomaly.normal) @ self._sight < 0.2
         ]
+        if not found:
+            return []
+        center = lying.pose.apply(max(found, key=lambda one: one.gain).center[None])
+        return [center + way * _BESIDE * up for way in (-1, 0, 1)]
 
     def _disputed(self, evidence: Evidence, seen: Floats) -> list[Floats]:
         forecast = Forecast(evidence, self._instrument, seen)

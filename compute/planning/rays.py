@@ -27,7 +27,7 @@ class Density:
     Attributes:
         rows: About how many cross a part that looks as wide as it is high.
         aspect: How many times closer than the rows the rays lie, if they are swept.
-        widest: Millimetres between rows, which up to twice as many of them keep to.
+        widest: Millimetres between rows, at the most, unless that takes over three times as many.
         longest: Millimetres between swept rays, at the most.
     """
 
@@ -189,7 +189,10 @@ class SparseRaster:
         rim[:, 2] = min(spacing, envelope.radius) / 8
         ys = self._aimed(rim)[:, 1]
         count = max(1, round(np.ptp(ys) / spacing))
-        rows = ys.min() + np.ptp(ys) * (np.arange(count) + 0.5) / count
+        spacing = np.ptp(ys) / count
+        if (widest := self._density.widest) < spacing:
+            spacing = round(spacing / widest) * widest  # the rows on the part then fit in between
+        rows = (ys.min() + ys.max() + spacing * np.arange(1 - count, count, 2)) / 2
         return [*np.clip(rows, self._low[1], self._high[1]).tolist()]
 
     def _searching(self) -> list[tuple[float, Floats]]:
@@ -207,7 +210,7 @@ class SparseRaster:
     def _stride(self, width: float, height: float) -> float:
         """Millimetres between the rows over a part that looks so large."""
         stride = max(math.sqrt(width * height), height / 2) / self._density.rows
-        stride = min(stride, max(self._density.widest, stride / 2), height / 4)
+        stride = min(stride, max(self._density.widest, stride / 3), height / 4)
         return max(stride, 2 * _FINEST)
 
     def _step(self, stride: float) -> float:
@@ -287,10 +290,10 @@ class SparseRaster:
 
     def _beside(self, ys: Floats, hits: dict[float, Floats], stride: float) -> list[float]:
         """The next row on either side of each that has hits, where the gap there is too wide."""
-        rows = []
+        rows, widest = [], min(_UNEVEN * stride, max(self._density.widest, stride))
         edges = [self._low[1] - _OVERSHOOT, *ys.tolist(), self._high[1] + _OVERSHOOT]
         for below, above in pairwise(edges):
-            if (gap := above - below) > _UNEVEN * stride:
-                onward = gap / max(round(gap / stride), 2)
+            if (gap := above - below) > widest + 1e-6:
+                onward = gap / max(round(gap / stride), math.ceil(gap / widest - 1e-6))
                 rows += [below + onward] * (below in hits) + [above - onward] * (above in hits)
         return rows

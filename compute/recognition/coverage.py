@@ -41,13 +41,17 @@ def coverage(
     rays = np.bincount(features + 1, minlength=len(shape.features) + 1)[1:]
     if scan.has_rays and len(variants.mouths):
         rays = rays + np.bincount(
-            variants.mouth_features, _rays_into(scan, surface, pose, variants.mouths), len(rays)
+            variants.mouth_features,
+            _rays_into(scan, surface, pose, variants.mouths, variants.least / 2),
+            len(rays),
         )
     return np.append(shares, 1 - _RAY_MISSES**rays)
 
 
-def _rays_into(scan: PreparedScan, surface: Surface, pose: Floats, mouths: Floats) -> Floats:
-    """How many rays went into each hole's mouth: (M, 7) centres, outward axes and radii."""
+def _rays_into(
+    scan: PreparedScan, surface: Surface, pose: Floats, mouths: Floats, depth: float
+) -> Floats:
+    """How many rays went `depth` mm into each hole's mouth: (M, 7) centres, axes and radii."""
     to_model = Pose.unpack(pose)
     centers = to_model.inverse().apply(mouths[:, :3])
     rays = unit(centers * scan.convergence + (0, 0, 1))
@@ -58,7 +62,9 @@ def _rays_into(scan: PreparedScan, surface: Surface, pose: Floats, mouths: Float
     depths = np.vecdot(offsets, rays[is_open, None])
     aside = np.sqrt(np.maximum(np.vecdot(offsets, offsets) - depths**2, 0))
     radii, counts = mouths[is_open, 6:], np.zeros(len(mouths))
-    counts[is_open] = ((aside < radii * cosines[is_open, None]) & (depths > 0)).sum(axis=1)
+    # A hit on the face that closes a missing hole may lie beyond the mouth's middle, but not below.
+    sunk = -np.vecdot(offsets, to_model.inverse().rotate(mouths[is_open, 3:6])[:, None])
+    counts[is_open] = ((aside < radii * cosines[is_open, None]) & (sunk > depth)).sum(axis=1)
     if scan.scan.clear is None:
         # Rays that passed through left no record, but they were as dense as those on the rim.
         rim = (aside < radii + 2 * scan.pitch).sum(axis=1)

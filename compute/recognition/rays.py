@@ -64,7 +64,7 @@ def cast_rays(
     outcomes, triangles = np.empty((2, len(rays)), np.int64)
     tests = RayTests(np.empty((len(rays), COLUMNS)), outcomes, triangles, np.zeros(len(rays), bool))
     aside = math.hypot(SIDEWAYS_ERROR * sensor.noise, EDGE_SHIFT * sensor.smooth_error, model_sigma)
-    shift = math.hypot(BEAM_WIDTH * scan.pitch, OFF_DEVIATIONS * aside, surface.overhang)
+    shift = math.hypot(BEAM_WIDTH * scan.spacing, OFF_DEVIATIONS * aside, surface.overhang)
     reach = sensor_reach(scan)
     errors = math.hypot(sensor.noise, sensor.smooth_error), model_sigma, shift
     _test(

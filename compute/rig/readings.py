@@ -1,6 +1,7 @@
 """Turns a sensor's ranges into a scan of the part alone, using the rig's geometry."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.geometry.pose import Pose, unit
@@ -8,16 +9,46 @@ from beliefscan.compute.rig.workspace import Envelope
 from beliefscan.compute.scans.scan import Scan
 
 _NARROW_FAN = np.cos(np.radians(25))
+_WINDOW = 7  # neighbouring rays, whose median height shows a step that one reading cannot
+_LEAST_STEP = 0.4  # of the envelope's floor
+_SURE, _DISTINCT = 4.5, 4.5  # a step, in errors of its mean; and in spreads of the two levels
 
 
 def on_part(
     origins: Floats, directions: Floats, ranges: Floats, envelope: Envelope, noise: float
 ) -> Flags:
-    """Which of (N,) ranges end inside the envelope and above the table."""
+    """Which of (N,) ranges end inside the envelope and above the table. Neighbours are in order."""
     echoed = np.isfinite(ranges)
     ends = origins + np.where(echoed, ranges, 0)[:, None] * directions
-    above = ends[:, 2] > envelope.floor + 4 * noise * np.abs(directions[:, 2])
+    heights, sigmas = ends[:, 2], noise * np.abs(directions[:, 2])
+    inside = echoed & (envelope.distance(ends * (1, 1, 0)) <= 4 * noise)
+    above = heights > envelope.floor + 4 * sigmas
+    if envelope.support is not None and np.count_nonzero(inside) > _WINDOW:
+        above[inside] |= _raised(heights[inside], float(sigmas[inside].mean()), envelope.floor)
     return echoed & above & (envelope.distance(ends) <= 4 * noise)
+
+
+def _raised(heights: Floats, sigma: float, floor: float) -> Flags:
+    """Which readings lie on something too low for any one of them to prove, such as a shim.
+
+    It must show as a level of its own beside the table's. A wavy error has no two such levels.
+    """
+    least = _LEAST_STEP * floor
+    heights = np.clip(heights, -floor - 4 * sigma, floor + 4 * sigma)
+    windows = sliding_window_view(np.pad(heights, _WINDOW // 2, "reflect"), _WINDOW)
+    smooth = np.sort(windows, axis=1)[:, _WINDOW // 2]
+    lowest = smooth[smooth <= np.quantile(smooth, 0.05) + max(least, sigma)]
+    # Rays that all fall on the part show no table, which is never higher than the floor allows.
+    table = min(float(np.median(lowest)), floor - least)
+    is_up = smooth > table + max(least, sigma)
+    runs = np.cumsum(np.diff(is_up, prepend=False) & is_up) * is_up  # 0 for the table
+    counts = np.maximum(np.bincount(runs), 1)
+    means = np.bincount(runs, smooth) / counts
+    squares = np.bincount(runs, (smooth - means[runs]) ** 2)
+    spreads, steps = np.sqrt((squares + squares[0]) / (counts + counts[0])), means - table
+    is_part = (steps * np.sqrt(counts) > _SURE * sigma) & (steps > _DISTINCT * spreads)
+    raised: Flags = is_up & is_part[runs] & (heights - table > steps[runs] / 2)
+    return raised
 
 
 def sort_rays(

@@ -30,7 +30,9 @@ class References:
             return None
         x, y = stops[on_part, X], stops[on_part, Y]
         corners = [np.argmax(side * x + up * y) for side in (-1, 1) for up in (-0.3, 0.3)]
-        chosen = on_part[np.unique([0, len(on_part) // 2, np.argmax(y), *corners])][::-1]
+        chosen = on_part[np.unique([0, len(on_part) // 2, np.argmax(y), *corners])]
+        offsets = stops[chosen] - stops[chosen].mean(axis=0)
+        chosen = chosen[np.arctan2(offsets[:, Y], offsets[:, X]).argsort()]  # a short way round
         return cls(stops[chosen], ranges[chosen])
 
     def well_inside(self) -> References:

@@ -44,8 +44,9 @@ class Envelope(Settings, frozen=True, kw_only=True):
         return float(np.hypot(self.radius, self.height / 2))
 
     def widened(self, margin: float) -> "Envelope":
-        """So many millimetres larger all round and on top."""
-        return replace(self, radius=self.radius + margin, height=self.height + margin)
+        """So many millimetres larger all round and on top, or smaller by up to a half."""
+        radius, height = (max(size + margin, size / 2) for size in (self.radius, self.height))
+        return replace(self, radius=radius, height=max(height, 1.01 * self.floor))
 
     def distance(self, points: Floats) -> Floats:
         """From (..., 3) points of the table frame to the cylinder; 0 inside it."""

@@ -82,6 +82,14 @@ class PreparedScan:
         return np.vstack([self.hits, self._with_directions(ends)])
 
     @cached_property
+    def spacing(self) -> float:
+        """To a hit's nearest neighbour. That is below the pitch where rays lie in rows."""
+        if self.scan.direction is None or self.scan.clear is None:
+            return self.pitch
+        gaps = np.sort(_squared_gaps(self.hits[:, :2]))
+        return min(math.sqrt(gaps[len(gaps) // 2]), self.pitch)
+
+    @cached_property
     def outline(self) -> Floats:
         """(16, 5) planes through the sensor that graze the hits all round.
 
@@ -188,14 +196,20 @@ def _grouped(points: Floats, most: int) -> Floats:
     return groups
 
 
-def _strays(points: Floats) -> Flags:
-    """Points that lie far from all those just before and after them."""
+def _squared_gaps(points: Floats) -> Floats:
+    """From each point to the nearest of those just before and after it."""
     nearest = np.full(len(points), np.inf, np.float32)
     for lag in (1, 2, 3):
         steps = points[lag:] - points[:-lag]
         squared = np.einsum("ij,ij->i", steps, steps)
         np.minimum(nearest[lag:], squared, out=nearest[lag:])
         np.minimum(nearest[:-lag], squared, out=nearest[:-lag])
+    return nearest
+
+
+def _strays(points: Floats) -> Flags:
+    """Points that lie far from all those just before and after them."""
+    nearest = _squared_gaps(points)
     usual = np.partition(nearest, len(nearest) // 2)[len(nearest) // 2]
     is_stray: Flags = nearest > _STRAY_STEP**2 * usual
     return is_stray

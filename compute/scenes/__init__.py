@@ -2,6 +2,7 @@
 
 from beliefscan.compute.scenes.finding import Find
 from beliefscan.compute.scenes.following import group_finds
+from beliefscan.compute.scenes.heaps import heap_names
 from beliefscan.compute.scenes.scene import find_in_scene
 
-__all__ = ["Find", "find_in_scene", "group_finds"]
+__all__ = ["Find", "find_in_scene", "group_finds", "heap_names"]

@@ -9,13 +9,15 @@ LEAST_SHOWN = 0.0005
 
 _REASONS = {
     "unknown": "not in the library",
-    "indistinguishable": "no reachable view tells the candidates apart",
+    "indistinguishable": "no reachable view settles it",
     "empty": "nothing is on the table",
     "budget": "not sure yet; more views are needed",
     "moved": "the object or the rig moved",
     "stopped": "stopped",
     "fault": "a fault ended the run",
     "interrupted": "the run was interrupted",
+    "several": "more than one thing is on the table",
+    "outside": "the part crosses the envelope",
     "failed": "it is out of tolerance",
     "incomplete": "not all of it could be judged",
 }

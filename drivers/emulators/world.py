@@ -51,7 +51,7 @@ class World:
         self.backdrop = backdrop
         self.part: Placed | None = None
         self._rng = rng
-        self._table = table_top(envelope)
+        self.table = table_top(envelope)
 
     def positions(self, times: Floats) -> Floats:
         """(N, 4) true stage positions at (N,) ascending times."""
@@ -62,7 +62,7 @@ class World:
 
     def ranges(self, times: Floats, fan: Floats | None = None) -> Floats:
         """What the sensor finds at (N,) times: inf beyond its range, NaN for no reading."""
-        scene = self._table if self.part is None else Group([self.part, self._table])
+        scene = self.table if self.part is None else Group([self.part, self.table])
         stops, optics = self.positions(times), self.optics
         if any(optics.baseline):
             to_table = self.geometry.table_pose(stops[-1, TURN], stops[-1, TILT]).inverse()

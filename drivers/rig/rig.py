@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -21,7 +22,7 @@ from beliefscan.compute.rig.references import References
 from beliefscan.compute.rig.swept_fan import SweptFan
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.scans.sensor_model import USUAL_MAX_SLANT, SensorModel
-from beliefscan.drivers.faults import DeviceError, StoppedError
+from beliefscan.drivers.faults import DeviceError, Fault, StoppedError
 from beliefscan.drivers.links.clock import Clock, SystemClock
 from beliefscan.drivers.registry import make_sensor
 from beliefscan.drivers.rig.motion import Motion
@@ -29,12 +30,17 @@ from beliefscan.drivers.rig.profile_sweep import sweep_profiles
 from beliefscan.drivers.rig.recheck import Recheck
 from beliefscan.drivers.rig.scanning import Latency, Progress, laser_on, measure_ranges
 from beliefscan.drivers.rig.sweep import steady_ranges
+from beliefscan.drivers.rig.table_check import TableCheck
 from beliefscan.drivers.rig.view_recheck import View, views_agree
 from beliefscan.drivers.roles import Camera, Device, ProfileSensor, ViewSensor
 from beliefscan.drivers.sensors.absent import NoSensor, NoSensorError
 from beliefscan.drivers.settings import RigSettings, SensorSettings
 
 _FIRST_RETRY, _LAST_RETRY = 0.5, 10.0
+_STAGES_OFF = (
+    "the stages were not where they had been sent, so an axis is jammed or lost steps: "
+    "free it, then reset, home and scan again"
+)
 _MOST_LIVE_BEAMS = 1000
 
 
@@ -208,7 +214,7 @@ class Rig:
         self.references, self._latest_side, self._latest_view = [], None, None
 
     def references_agree(self) -> bool:
-        """Measure again a few rays of the first and the latest side since `forget_references`.
+        """Measure again a few rays of the first side since `forget_references`.
 
         False means that the part moved, or a motor jammed or lost steps, and the scans cannot be
         trusted. If a landmark shows it, the position is unknown until the stages are homed.
@@ -222,17 +228,45 @@ class Rig:
                 for view in first
             )
         else:
-            agree = (
-                all(map(recheck.repeats, later))
-                and not (later and side and recheck.finds_jam(side, first[0].stops[0]))
-                and all(map(recheck.repeats, first))
-            )
+            is_jammed = bool(later and side and recheck.finds_jam(side, first[0].stops[0]))
+            agree = not is_jammed and self._first_side_repeats()
         if not agree:
             self.latency.forget()
         if not all(map(recheck.repeats, self._landmark_rays())):
             self._motion.position = None
             return False
         return agree
+
+    def confirm_stages(self) -> None:
+        """Check that the stages are where they count themselves to be; afterwards they are.
+
+        The table's top and rim settle it in seconds. If they are out of sight or not as expected,
+        the stages are homed, which must change neither the table nor the part's reference rays.
+
+        Raises:
+            DeviceError: An axis is jammed or had lost steps.
+        """
+        if not self.settings.confirm_stages or self.takes_whole_views or self.position is None:
+            return
+        table, can_aim = self._table, self.sensor.fan is None
+        reading = table.reading(can_aim)
+        if table.confirms(reading):
+            is_right = True
+        elif self._can_home_unwatched():
+            is_blind = bool(np.isnan(reading).any())
+            stood_still = is_blind and self._first_side_repeats()
+            self.home()
+            before, table.usual = reading, None
+            reading = table.usual = table.reading(can_aim)
+            is_right = table.agree(before, reading)
+            is_right &= not stood_still or self._first_side_repeats()
+        else:
+            is_right = table.usual is None or table.agree(reading, table.usual)
+        if not is_right:
+            with self._working():
+                raise self.devices[0].link.error(Fault.WRONG_POSITION, _STAGES_OFF)
+        if table.usual is None:
+            table.usual = reading
 
     def stop(self) -> None:
         """Write the stop to every device at once, and refuse all work until `reset`."""
@@ -335,6 +369,19 @@ class Rig:
         else:
             self.references[1:] = [chosen]
         self._latest_side = References(stops, ranges)
+
+    def _can_home_unwatched(self) -> bool:
+        """Homing keeps to no route, and with no switches it proves nothing."""
+        controllers = self.settings.controllers.values()
+        return not self.settings.keep_out and all(one.homing == "switches" for one in controllers)
+
+    def _first_side_repeats(self) -> bool:
+        recheck = Recheck(self.model, self._read_at, self.settings.sensor.repeatability, self.noise)
+        return all(map(recheck.repeats, self.references[:1]))
+
+    @cached_property
+    def _table(self) -> TableCheck:
+        return TableCheck(self.model, self._read_at, self.settings.sensor.repeatability, self.noise)
 
     def _read_at(self, stops: Floats) -> Floats:
         return self.measure_ranges(stops, may_sweep=False)[1]

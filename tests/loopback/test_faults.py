@@ -4,14 +4,17 @@ import math
 import subprocess
 import sys
 import threading
+from contextlib import nullcontext
 
 import msgspec
+import numpy as np
 import pytest
 import structlog
 from msgspec.structs import replace
 
+from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.rig import StagePosition
-from beliefscan.compute.simulation import DEMO_OBJECTS
+from beliefscan.compute.simulation import DEMO_OBJECTS, Group, Placed
 from beliefscan.drivers.emulators.mishaps import inject
 from beliefscan.drivers.emulators.rig import SENSORS
 from beliefscan.drivers.faults import DeviceError, Fault, StoppedError
@@ -340,3 +343,43 @@ def test_another_process_turns_the_laser_off_without_numba(start):
     settings = msgspec.json.encode(emulated.settings.sensor)
     subprocess.run([sys.executable, "-c", script, settings], check=True)
     assert not emulated.laser_is_on
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+@pytest.mark.parametrize("axis", ["x", "y", "tilt"])
+def test_the_table_shows_lost_steps(start, axis, is_first):
+    emulated, rig = start()
+    if not is_first:
+        rig.confirm_stages()
+    emulated.motors[axis].slip(emulated.clock.now(), 4.0)
+    assert failure_of(rig.confirm_stages).fault == Fault.WRONG_POSITION
+    assert rig.position is None
+    rig.home()
+    rig.confirm_stages()
+
+
+@pytest.mark.parametrize("axis", ["x", "y"])
+def test_the_table_shows_a_jam(start, axis):
+    emulated, rig = start()
+    emulated.motors[axis].stall(emulated.clock.now())
+    assert failure_of(rig.confirm_stages).fault == Fault.HOMING_FAILED
+
+
+def test_a_table_that_is_not_round_its_axis_costs_one_homing(start):
+    emulated, rig = start()
+    emulated.world.table = Placed(emulated.world.table, Pose(translation=np.array([3.0, 0, 0])))
+    homings = []
+    rig.home = lambda home=rig.home: homings.append(home())
+    for _ in range(2):
+        rig.confirm_stages()
+    assert len(homings) == 1
+
+
+@pytest.mark.parametrize("slip", [0.0, 4.0])
+def test_with_no_table_in_sight_the_home_switches_show_lost_steps(start, slip):
+    emulated, rig = start()
+    emulated.world.table = Group([])
+    emulated.motors["x"].slip(emulated.clock.now(), slip)
+    rig.measure(rig.raster(0, 0, pitch=9))
+    with pytest.raises(DeviceError, match="lost steps") if slip else nullcontext():
+        rig.confirm_stages()

@@ -1,7 +1,9 @@
 """Where to look when the daemon drives a run, and the loop that follows a plan."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import cycle
 from typing import Protocol
@@ -79,8 +81,13 @@ PLANS: dict[commands.Plan, Callable[[WorkerContext], Plan]] = {"auto": AutoPlan,
 def follow_plan(run: Run, plan: Plan, views: int | None) -> events.Verdict:
     """Take exactly `views` views, or with None as many as it takes to be sure."""
     while run.evidence.views < (views or run.context.config.scan.max_views):
+        if run.overhang is not None:
+            break  # the sensor's clearance may be gone
         if not views and plan.is_done(run) and not run.wants_sharper_picks():
             break
         plan.scan_view(run, more_follow=run.evidence.views + 1 < (views or 0))
         run.close_view()
+    if not (views or plan.is_done(run)) and run.evidence.outcome == "identified":
+        # The views ran out with features in reach that no ray has tested.
+        run.evidence = replace(run.evidence, required=math.inf)
     return run.finish("indistinguishable" if plan.is_done(run) else "budget")

@@ -14,8 +14,9 @@ from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.planning import Goal, Suggestion, advise, proof
 from beliefscan.compute.rig import StagePosition
+from beliefscan.compute.rig.overhang import overhang, overhang_words
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.compute.scenes import Find
+from beliefscan.compute.scenes import Find, heap_names
 from beliefscan.daemon.operations import messages
 from beliefscan.daemon.operations.replay import replayed
 from beliefscan.daemon.operations.robot import (
@@ -32,12 +33,18 @@ from beliefscan.daemon.service.work.context import Rays, WorkerContext
 from beliefscan.daemon.service.work.submitted import check_extension, count_rays
 from beliefscan.daemon.storage.arrays import scan_to_blob
 from beliefscan.daemon.storage.journal import Conditions
+from beliefscan.drivers.rig import Rig
 from beliefscan.protocol import commands, events
 
 MOST_RAYS = 15_000_000  # of all its views, hit or not; they are held for as long as the run is open
 MOVED = (
     "Reference rays disagree with the scans: the part moved, or a motor jammed or lost steps. "
     "Run `beliefscan home` and scan again; if it recurs, try `beliefscan calibrate --check`."
+)
+SEVERAL = "More than one thing is on the table. Leave one, and scan again"
+UNSETTLED = (
+    "too little of the part shows, at a noise of {noise:g} mm, to rule out a variant. Stand it on "
+    "another side, widen the tilt's limits, or teach it with a larger --tolerance"
 )
 
 log = structlog.get_logger()
@@ -58,6 +65,7 @@ class Run:
     library: As it was when the run began.
     evidence: Of the views that are closed.
     sights: (S, 3) in the table frame, of the views that the rig took, the open one included.
+    overhang: (3,) where the part crosses the envelope, if a view has shown that it does.
     goal: What the advice and the automatic plan look at, beyond telling the objects apart.
     suggestions: Where to look next, best first, as of the last view that the rig took.
     advice: The same as published; None if the last view was submitted.
@@ -73,6 +81,7 @@ class Run:
         self.open_view: OpenView | None = None
         self.verdict: events.Verdict | None = None
         self.sights: Floats = np.empty((0, 3))
+        self.overhang: Floats | None = None
         self.goal: Goal = proof
         self.suggestions: list[Suggestion] = []
         self.advice: events.Advice | None = None
@@ -195,6 +204,10 @@ class Run:
         scan, (view, votes) = latest.scan, self.preview()
         stamped = context.publisher.record(view, votes, scan=scan_to_blob(scan))
         self.evidence, self.open_view = latest.evidence, None
+        if latest.position and self.overhang is None:
+            instrument = context.instrument
+            envelope, link = instrument.model.envelope, 2 * instrument.pitch
+            self.overhang = overhang(scan, envelope, context.devices.rig.error, link)
         context.publisher.publish(messages.cloud_message(scan, run=self.number, number=view.view))
         context.board.counters["views"] += 1
         context.trim_journal()
@@ -223,14 +236,17 @@ class Run:
         """Give the verdict, once the rig has shown that what it measured still holds."""
         if self.open_view:
             self.close_view()
-        if self._has_measured and not self.context.on_rig(lambda rig: rig.references_agree()):
+        if self._has_measured and not self.context.on_rig(self._still_holds):
             return self.abandon("moved", MOVED)
         self.lease.check()
         if self._has_measured and (config := self.context.config).robot:
             loading = self.context.position._replace(**loading_position(config))
             self.context.on_rig(lambda rig: rig.move(loading))
             self.lease.check()
-        return self._end(amend(self._conclusion(undecided)))
+        if self.overhang is not None:
+            envelope = self.context.instrument.model.envelope
+            return self.abandon("outside", overhang_words(self.overhang, envelope))
+        return self._end(self._explained(amend(self._conclusion(undecided))))
 
     def wants_sharper_picks(self) -> bool:
         """Whether the object is named, but another view should place its pick frames better."""
@@ -242,6 +258,25 @@ class Run:
     def abandon(self, reason: events.Reason, detail: str) -> events.Verdict:
         """End with no conclusion."""
         return self._end(messages.no_verdict(self.number, self.evidence.views, reason, detail))
+
+    def _still_holds(self, rig: Rig) -> bool:
+        """Stages that are off make a part seem to move, so their fault comes first."""
+        agree = rig.references_agree()
+        rig.confirm_stages()
+        return agree
+
+    def _explained(self, verdict: events.Verdict) -> events.Verdict:
+        """With what the rig can add to a verdict that has no name."""
+        if not len(self.sights) or verdict.reason in ("identified", "empty"):
+            return verdict
+        if verdict.reason == "unknown" and (names := heap_names(self.evidence)):
+            several = messages.no_verdict(self.number, verdict.views, "several", SEVERAL)
+            return msgspec.structs.replace(several, candidates=names)
+        if verdict.reason == "indistinguishable" and len(verdict.candidates) < 2:
+            advice = UNSETTLED.format(noise=self.context.instrument.noise)
+            detail = "; ".join(filter(None, [verdict.detail, advice]))
+            return msgspec.structs.replace(verdict, detail=detail)
+        return verdict
 
     def _note_sight(self) -> None:
         context = self.context
