@@ -22,7 +22,7 @@ _LATER = {True: Density(5, 4, longest=1.0), False: Density(8, 1)}
 _ON_TOP = 5.5  # mm between a first view's rows, on a level face
 _BESIDE = 1.4  # mm from a spot that looks wrong, to the rows that are added there
 _THICK_ROWS = 14
-_MOST_ADDITIONS, _MOST_SUSPICIONS, _MOST_AIMED = 3, 1, 6
+_MOST_ADDITIONS, _MOST_SUSPICIONS, _MOST_AIMED = 2, 1, 4
 _SURVEY_ROWS = 3, 8  # the fewest and the most across the table
 _WORTH_STAYING = 0.1  # of the doubt
 _DISPUTED = 0.2  # of the most that any place is
@@ -64,11 +64,13 @@ class Look:
             return False
         if not view.contenders:
             return self.raster.thicken(2 * _THICK_ROWS)
+        if view.is_stranger:
+            return False  # One view never proves that, and another side adds more than more rows.
         targets = self._features(evidence)
         if view.passed and self._suspicions < _MOST_SUSPICIONS:
             odd = self._anomalies(evidence, view)
             targets, self._suspicions = targets + odd, self._suspicions + bool(odd)
-        if not evidence.outcome:
+        if len(view.passed) > 1 and not evidence.outcome:
             targets += self._disputed(evidence, seen)
         if self.raster.aim(targets, _MOST_AIMED):
             return True
@@ -76,7 +78,7 @@ class Look:
             return False
         if not view.passed and evidence.views == 1:
             # Too few rays may be to blame, and later views build on this one's poses.
-            return not view.is_stranger and self.raster.thicken(_THICK_ROWS)
+            return self.raster.thicken(_THICK_ROWS)
         # What keeps a plain shape in doubt is a size, which closer rows measure better.
         is_plain = bool(view.passed) and evidence.library[view.passed[0]].is_superellipsoid
         return is_plain and self.raster.thicken(_THICK_ROWS // 2)

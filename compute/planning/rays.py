@@ -16,7 +16,7 @@ from beliefscan.compute.scans.scan import Scan
 _PACKING = 3  # rays in a swept row for each of a full raster's
 _FINEST = 0.3  # mm between rays; a sweep reads no closer
 _UNEVEN = 1.45  # strides; a wider gap gets a row
-_SWEPT_MARGIN = 0.25  # of the part's width; a row that ends on the part needs a second pass
+_SWEPT_MARGIN = 0.15  # of the part's width; a row that ends on the part needs a second pass
 _OVERSHOOT = 6.0  # mm beyond the envelope, which show whether a part goes on there
 
 
@@ -189,7 +189,7 @@ class SparseRaster:
         rim[:, 2] = min(spacing, envelope.radius) / 8
         ys = self._aimed(rim)[:, 1]
         count = max(1, round(np.ptp(ys) / spacing))
-        spacing = np.ptp(ys) / count
+        spacing = float(np.ptp(ys)) / count
         if (widest := self._density.widest) < spacing:
             spacing = round(spacing / widest) * widest  # the rows on the part then fit in between
         rows = (ys.min() + ys.max() + spacing * np.arange(1 - count, count, 2)) / 2
@@ -209,7 +209,7 @@ class SparseRaster:
 
     def _stride(self, width: float, height: float) -> float:
         """Millimetres between the rows over a part that looks so large."""
-        stride = max(math.sqrt(width * height), height / 2) / self._density.rows
+        stride = max(math.sqrt(width * height), height / 1.5) / self._density.rows
         stride = min(stride, max(self._density.widest, stride / 3), height / 4)
         return max(stride, 2 * _FINEST)
 

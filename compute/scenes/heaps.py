@@ -64,7 +64,8 @@ def _on_and_off(lying: PoseHypothesis, noise: float) -> list[Holds]:
     reach = OFF_DEVIATIONS * noise + lying.known.tolerance
 
     def is_on(points: Floats) -> Flags:
-        return np.linalg.norm(nearest_points(tree, back.apply(points))[0], axis=1) < reach
+        gaps: Floats = np.linalg.norm(nearest_points(tree, back.apply(points))[0], axis=1)
+        return gaps < reach
 
     return [is_on, lambda points: ~is_on(points)]
 

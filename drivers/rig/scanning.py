@@ -87,7 +87,8 @@ def measure_ranges(
     """
     visited: list[Floats] = []
     ranges: list[Floats] = []
-    motion.move(StagePosition(*stops[0].tolist()))
+    first = Sweep.plan(motion, sensor, rows_of(stops)[0], math.inf) if may_sweep else None
+    motion.move(first.start if first else StagePosition(*stops[0].tolist()))
     with laser_on(sensor):
         for places, readings in _batches(motion, sensor, latency, stops, may_sweep):
             visited.extend(places)

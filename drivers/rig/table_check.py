@@ -60,7 +60,7 @@ class TableCheck:
         """Always the same turn and tilt, so that a table of any shape reads the same."""
         model = self._model
         turn = float(np.clip(0, *model.limits[:, TURN]))
-        tilts = np.linspace(*model.limits[:, TILT], 17)
+        tilts = np.linspace(model.limits[0, TILT], model.limits[1, TILT], 17)
         stops = np.vstack([model.geometry.aim(turn, tilt, np.zeros((1, 3))) for tilt in tilts])
         slopes = -model.geometry.rays(stops)[1][:, 2]
         is_usable = (slopes > _SLOPES[0]) & (slopes < _SLOPES[1]) & model.reachable(stops)
@@ -87,7 +87,7 @@ class TableCheck:
             return np.nan, np.nan
 
         def on_top(chosen: list[int]) -> Flags:
-            return np.abs(heights(chosen) - top) < _DROP + 4 * self._noise
+            return np.asarray(np.abs(heights(chosen) - top) < _DROP + 4 * self._noise)
 
         if np.isfinite(usual_rim):
             near = np.searchsorted(radii, usual_rim + np.array([-1, 1]) * self._slack)

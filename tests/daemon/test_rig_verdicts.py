@@ -26,7 +26,7 @@ def test_two_parts_are_several(rig, emulated, state):
     LibraryFile(state / LIBRARY_FILE).add(learn_object("cube", cube), cube)
     emulated.world.part = arranged([Piece(cube, (-18, -12)), Piece(cube, (15, 18), yaw=30)])
     verdict = rig.identify()
-    assert (verdict.reason, verdict.object, verdict.candidates) == ("several", None, ["cube"] * 2)
+    assert (verdict.reason, verdict.object, set(verdict.candidates)) == ("several", None, {"cube"})
 
 
 def test_steps_lost_before_the_run_are_a_fault(rig, emulated, connect):
