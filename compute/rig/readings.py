@@ -39,7 +39,7 @@ def _raised(heights: Floats, sigma: float, floor: float) -> Flags:
     smooth = np.sort(windows, axis=1)[:, _WINDOW // 2]
     lowest = smooth[smooth <= np.quantile(smooth, 0.05) + max(least, sigma)]
     # Rays that all fall on the part show no table, which is never higher than the floor allows.
-    table = min(float(np.median(lowest)), floor - least)
+    table = float(np.clip(np.median(lowest), 0, floor - least))
     is_up = smooth > table + max(least, sigma)
     runs = np.cumsum(np.diff(is_up, prepend=False) & is_up) * is_up  # 0 for the table
     counts = np.maximum(np.bincount(runs), 1)

@@ -214,7 +214,7 @@ class Rig:
         self.references, self._latest_side, self._latest_view = [], None, None
 
     def references_agree(self) -> bool:
-        """Measure again a few rays of the first side since `forget_references`.
+        """Measure again a few rays of the first and the latest side since `forget_references`.
 
         False means that the part moved, or a motor jammed or lost steps, and the scans cannot be
         trusted. If a landmark shows it, the position is unknown until the stages are homed.
@@ -228,8 +228,11 @@ class Rig:
                 for view in first
             )
         else:
-            is_jammed = bool(later and side and recheck.finds_jam(side, first[0].stops[0]))
-            agree = not is_jammed and self._first_side_repeats()
+            agree = (
+                all(map(recheck.repeats, later))
+                and not (later and side and recheck.finds_jam(side, first[0].stops[0]))
+                and self._first_side_repeats()
+            )
         if not agree:
             self.latency.forget()
         if not all(map(recheck.repeats, self._landmark_rays())):

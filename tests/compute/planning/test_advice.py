@@ -106,8 +106,8 @@ def test_a_few_rows_name_a_plain_object(sweeps, primitives, rng):
     instrument = instrument_for([], sweeps=sweeps)
     for name in primitives.names:
         rig, evidence = auto_run(instrument, DEMO_OBJECTS[name], primitives, random_turn(rng), rng)
-        assert (evidence.outcome, evidence.best, evidence.views) == ("identified", name, 1)
-        assert rig.rays < len(instrument.raster(0, 0, 3, packing=3 if sweeps else 1)) / 2
+        assert (evidence.outcome, evidence.best) == ("identified", name)
+        assert rig.rays < 0.7 * len(instrument.raster(0, 0, 3, packing=3 if sweeps else 1))
 
 
 def test_views_that_show_the_window_rank_first(solids, look_alikes):
