@@ -171,8 +171,9 @@ def _deviations(
     """A change of size first, then the local ones that it does not explain."""
     shape, variants = known.shape, variants_of(known)
     deviations = []
-    if resized := _resized(known, matches, logs) or _moved_end(known, groups):
-        mode, change = resized
+    changes = _resized(known, matches, logs), _moved_end(known, groups)
+    if any(changes):
+        mode, change = max(filter(None, changes), key=lambda one: abs(one[1]))
         deviations.append(_size_deviation(known, mode, change))
         # What sticks out at an end, or is missing there, is that same change.
         if (axis := _axis_of(mode)) is not None:
@@ -195,6 +196,10 @@ def _resized(known: KnownObject, matches: list[Match], logs: Floats) -> tuple[in
     if logs[SIZES][weighted.argmax()] - logs[FIRST_PLACE:].max(initial=logs[0]) <= _SIGNIFICANT:
         return None
     sizes, precisions = np.array([match.fit.estimates[mode] for match in matches]).T
+    if (axis := _axis_of(mode)) is not None:
+        # Rays that disagree with an end are no part of a fit, which then falls short.
+        pairs = zip(sizes, matches, strict=True)
+        sizes = np.array([max(size, _ends_off(match, axis), key=abs) for size, match in pairs])
     order = sizes.argsort()
     change = float(sizes[order][np.searchsorted(precisions[order].cumsum(), precisions.sum() / 2)])
     return (mode, change) if abs(change) > variants.least / 2 else None
@@ -205,14 +210,24 @@ def _moved_end(known: KnownObject, groups: list[list[Anomaly]]) -> tuple[int, fl
     shape, samples = known.shape, known.shape.surfaces[0].samples
     for worst in map(_worst, groups):
         for side, axis in np.argwhere(shape.flat_ends):
-            outward = 2 * side - 1
-            heights = outward * (samples[:, axis] - shape.bounds[side, axis])
-            area = shape.area * np.mean(heights > -known.tolerance)
-            height = outward * (worst.center[axis] - shape.bounds[side, axis])
-            is_there = min(worst.depth, 0) - known.tolerance < height
-            if is_there and outward * worst.normal[axis] > _FACING and worst.area > _WHOLE * area:
+            is_on = np.abs(samples[:, axis] - shape.bounds[side, axis]) < known.tolerance
+            is_whole = worst.area > _WHOLE * shape.area * is_on.mean()
+            if is_whole and _is_on_end(known, worst, side, axis):
                 return FIRST_END + 3 * side + axis, float(worst.depth)
     return None
+
+
+def _ends_off(match: Match, axis: int) -> float:
+    """By how many mm the rays that disagree put both ends of an axis further apart."""
+    ends = ([a for a in match.anomalies if _is_on_end(match.known, a, s, axis)] for s in (0, 1))
+    return sum(_worst(end).depth for end in ends if end)
+
+
+def _is_on_end(known: KnownObject, anomaly: Anomaly, side: int, axis: int) -> bool:
+    outward = 2 * side - 1
+    height = outward * (anomaly.center[axis] - known.shape.bounds[side, axis])
+    is_there = height > min(anomaly.depth, 0) - known.tolerance
+    return bool(is_there and outward * anomaly.normal[axis] > _FACING)
 
 
 def _worst(group: list[Anomaly]) -> Anomaly:
