@@ -13,7 +13,7 @@ from beliefscan.daemon.cli.files.library import up_to_date
 from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import note, print_json, print_table, progress_bar
 from beliefscan.daemon.operations import messages
-from beliefscan.daemon.operations.replay import SOUND_REASONS, replayed
+from beliefscan.daemon.operations.replay import SOUND_REASONS, recognizer_under, recorded_scans
 from beliefscan.daemon.storage.folder import JOURNAL_FILE, LIBRARY_FILE
 from beliefscan.daemon.storage.journal import Journal, PrunedError
 from beliefscan.daemon.storage.library import LibraryFile
@@ -62,9 +62,9 @@ def replay_command(
 def _verdict_today(journal: Journal, run: int, library: Library) -> Verdict | None:
     conditions = journal.conditions(run)
     priors = _priors_today(conditions.priors or {}, library)
+    recognizer = recognizer_under(replace(conditions, priors=priors), library)
     try:
-        scans = (packed for _, packed in journal.scans(run))
-        evidence = replayed(scans, library, replace(conditions, priors=priors))
+        evidence = recognizer.weigh(recorded_scans(journal, run))
     except PrunedError:
         return None
     return messages.verdict_message(evidence, run=run)

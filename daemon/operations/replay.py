@@ -1,10 +1,11 @@
 """Uses recorded runs again."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.recognition import Evidence, Library, accumulate, observe
+from beliefscan.compute.recognition import Library
 from beliefscan.compute.scans.scan import Scan
+from beliefscan.daemon.operations.recognizer import Recognizer
 from beliefscan.daemon.storage.arrays import scan_from_blob
 from beliefscan.daemon.storage.journal import Conditions, Journal
 
@@ -12,14 +13,12 @@ from beliefscan.daemon.storage.journal import Conditions, Journal
 SOUND_REASONS = ("identified", "unknown", "indistinguishable", "empty", "budget")
 
 
-def replayed(packed_scans: Iterable[bytes], library: Library, conditions: Conditions) -> Evidence:
-    """The evidence that a run's scans give under these conditions."""
-    priors, method = conditions.priors, conditions.method
-    evidence = Evidence.start(library, priors=priors, confidence=conditions.confidence)
-    for packed in packed_scans:
-        view = observe(scan_from_blob(packed), library, priors=priors, method=method)
-        evidence = accumulate(evidence, view)
-    return evidence
+def recognizer_under(conditions: Conditions, library: Library) -> Recognizer:
+    return Recognizer(library, conditions.method, conditions.priors, conditions.confidence)
+
+
+def recorded_scans(journal: Journal, run: int) -> Iterator[Scan]:
+    return (scan_from_blob(packed) for _, packed in journal.scans(run))
 
 
 def scans_to_learn(journal: Journal, run: int) -> list[Scan]:
@@ -28,4 +27,4 @@ def scans_to_learn(journal: Journal, run: int) -> list[Scan]:
     if summary.reason not in SOUND_REASONS or not summary.views:
         how = f"ended as {summary.reason}" if summary.reason else "is still open"
         raise InputError(f"Run {run} {how}, with {summary.views} views. Teach from another.")
-    return [scan_from_blob(packed) for _, packed in journal.scans(run)]
+    return list(recorded_scans(journal, run))

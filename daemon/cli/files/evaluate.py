@@ -20,7 +20,6 @@ from beliefscan.daemon.cli.files.inputs import (
 )
 from beliefscan.daemon.cli.files.library import library_options, loaded
 from beliefscan.daemon.cli.files.plots import plot_evaluation
-from beliefscan.daemon.cli.files.recognize import Recognizer
 from beliefscan.daemon.cli.options import json_option, method_option
 from beliefscan.daemon.cli.output import note, print_json, print_table, progress_bar, say
 from beliefscan.daemon.cli.plotting import plot_option
@@ -58,6 +57,8 @@ def evaluate_command(
     strangers, for which the right answer is "unknown". Or it is a data set of scenes in the BOP
     layout.
     """
+    from beliefscan.daemon.operations.recognizer import Recognizer  # slow to import
+
     scenes = bop_scenes(folder)
     if plot and scenes:
         raise click.UsageError("To draw scenes, pass --plot to `beliefscan recognize --scene`.")

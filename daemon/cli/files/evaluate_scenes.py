@@ -3,10 +3,10 @@
 import re
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from beliefscan.compute.errors import InputError
-from beliefscan.daemon.cli.files.inputs import Failures, Inputs
-from beliefscan.daemon.cli.files.recognize import Recognizer
+from beliefscan.daemon.cli.files.inputs import Failures, Inputs, naming
 from beliefscan.daemon.cli.output import counted, note, print_table, progress_bar, say
 from beliefscan.daemon.operations.evaluation import (
     SceneAnswers,
@@ -17,10 +17,13 @@ from beliefscan.daemon.operations.evaluation import (
 )
 from beliefscan.drivers.files.bop import Estimate, bop_images, bop_names, write_bop_results
 
+if TYPE_CHECKING:
+    from beliefscan.daemon.operations.recognizer import Recognizer
+
 
 def run_on_scenes(
     scenes: list[Path],
-    recognizer: Recognizer,
+    recognizer: "Recognizer",
     inputs: Inputs,
     results: Path | None,
     failures: Failures,
@@ -41,7 +44,8 @@ def run_on_scenes(
             report(done, len(images))
             with failures.noted():
                 scene, began = inputs.scene(image.path), time.perf_counter()
-                views = [find.view for find in recognizer.finds(image.path, scene, inputs)]
+                with naming(image.path):
+                    views = [find.view for find in recognizer.finds(scene, inputs.background)]
                 seconds = time.perf_counter() - began
                 estimates += [
                     Estimate(

@@ -32,11 +32,11 @@ from beliefscan.daemon.cli.options import (
 )
 from beliefscan.daemon.cli.output import numbers_text, say
 from beliefscan.daemon.cli.plotting import plot_option
-from beliefscan.protocol import commands, events
+from beliefscan.protocol import events
 
 if TYPE_CHECKING:
-    from beliefscan.compute.recognition import Library, View
     from beliefscan.compute.scenes import Find
+    from beliefscan.daemon.operations.recognizer import Recognizer
 
 
 class Sighting(NamedTuple):
@@ -68,15 +68,22 @@ def recognize_command(
 
     With --scene, each thing that is found gets a verdict of its own. Scenes with poses add up.
     """
+    from beliefscan.compute.scenes import Find
+    from beliefscan.daemon.operations.recognizer import Recognizer
+
     recognizer = Recognizer(loaded(library_path), **settings)
     failures, numbering = Failures(), EventNumbering("files", simulated=False)
     scenes: list[tuple[Path, Scan, list[Find]]] = []
 
     def sightings(path: Path) -> list[Sighting]:
         if not inputs.options.scene:
-            return [recognizer.sighting(path, inputs.one_object(inputs.read(path)))]
+            scan, began = inputs.one_object(inputs.read(path)), time.perf_counter()
+            find = Find(scan, recognizer.observe(scan))
+            return [Sighting(path, find, time.perf_counter() - began)]
         scene, began = inputs.scene(path), time.perf_counter()
-        finds = recognizer.finds(path, scene, inputs)
+        background = inputs.background
+        with naming(path):
+            finds = recognizer.finds(scene, background)
         seconds = (time.perf_counter() - began) / len(finds)
         if plot:
             scenes.append(
@@ -90,7 +97,7 @@ def recognize_command(
         points = run[0].find.scan.points
         if inputs.options.scene and not as_json and len(points):
             say(f"the object at {numbers_text(points.mean(axis=0).round())} mm:")
-        for event in recognizer.events(run, number):
+        for event in _events(recognizer, run, number):
             if not each or isinstance(event, events.View):
                 show(numbering.stamp(event), as_json)
                 shown.append(event)
@@ -128,59 +135,15 @@ def _related(by_file: list[list[Sighting]]) -> list[list[Sighting]]:
     return [[of_find[find] for find in thing.values()] for thing in things]
 
 
-class Recognizer:
-    """Takes scans the way that the daemon does, and gives the messages that it would publish."""
+def _events(
+    recognizer: Recognizer, sightings: list[Sighting], run: int
+) -> Iterator[events.Journaled]:
+    """What the daemon would publish."""
+    from beliefscan.daemon.operations.messages import verdict_message
 
-    def __init__(
-        self,
-        library: Library,
-        method: commands.Method,
-        priors: dict[str, float] | None = None,
-        confidence: float | None = None,
-    ) -> None:
-        from beliefscan.compute.recognition.evidence import DEFAULT_CONFIDENCE, Evidence
-
-        self.library, self._method, self._priors = library, method, priors
-        self._no_evidence = Evidence.start(
-            library, priors=priors, confidence=confidence or DEFAULT_CONFIDENCE
-        )
-
-    def observe(self, scan: Scan) -> View:
-        from beliefscan.compute.recognition import observe
-
-        return observe(scan, self.library, priors=self._priors, method=self._method)
-
-    def sighting(self, path: Path, scan: Scan) -> Sighting:
-        """Of a scan that holds one object."""
-        from beliefscan.compute.scenes import Find
-
-        began = time.perf_counter()
-        find = Find(scan, self.observe(scan))
-        return Sighting(path, find, time.perf_counter() - began)
-
-    def finds(self, path: Path, scene: Scan, inputs: Inputs) -> list[Find]:
-        from beliefscan.daemon.operations.scenes import finds_in
-
-        background = inputs.background
-        with naming(path):
-            return finds_in(scene, self.library, background, self._priors, self._method)
-
-    def events(self, sightings: list[Sighting], run: int) -> Iterator[events.Journaled]:
-        from beliefscan.compute.recognition import accumulate
-        from beliefscan.daemon.operations import messages
-
-        evidence = self._no_evidence
-        for number, (path, find, seconds) in enumerate(sightings, 1):
-            evidence = accumulate(evidence, find.view)
-            message = messages.view_message(
-                find.view,
-                find.scan,
-                run=run,
-                number=number,
-                file=str(path),
-                timings={"recognize": seconds},
-                tracks=evidence.latest_tracks,
-            )
-            yield replace(message, visible=find.visible)
-            yield messages.votes_message(evidence, run=run)
-        yield replace(messages.verdict_message(evidence, run=run), visible=find.visible)
+    evidence = recognizer.no_evidence
+    for path, find, seconds in sightings:
+        step = recognizer.step(evidence, find, {"recognize": seconds})
+        evidence = step.evidence
+        yield from step.messages(run, file=str(path))
+    yield replace(verdict_message(evidence, run=run), visible=step.visible)

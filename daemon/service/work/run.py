@@ -1,15 +1,13 @@
 """One run: scans go in, and views, votes and a verdict are committed and published."""
 
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import cast
 
 import msgspec
 import numpy as np
 import structlog
 
-from beliefscan.compute import recognition
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.planning import Goal, Suggestion, advise, proof
@@ -18,7 +16,8 @@ from beliefscan.compute.rig.overhang import overhang, overhang_words
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.scenes import Find, heap_names
 from beliefscan.daemon.operations import messages
-from beliefscan.daemon.operations.replay import replayed
+from beliefscan.daemon.operations.recognizer import Step
+from beliefscan.daemon.operations.replay import recognizer_under, recorded_scans
 from beliefscan.daemon.operations.robot import (
     Sharpening,
     loading_position,
@@ -26,7 +25,7 @@ from beliefscan.daemon.operations.robot import (
     table_to_robot,
     with_picks,
 )
-from beliefscan.daemon.operations.scenes import finds_in, one_for_run
+from beliefscan.daemon.operations.scenes import one_for_run
 from beliefscan.daemon.operations.sensor_file import stored_sensor
 from beliefscan.daemon.service.state import Lease
 from beliefscan.daemon.service.work.context import Rays, WorkerContext
@@ -50,20 +49,11 @@ UNSETTLED = (
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True)
-class OpenView:
-    """A view that may yet get more rays. It has not voted, but `evidence` is as if it had."""
-
-    scan: Scan
-    evidence: recognition.Evidence
-    position: events.Position | None
-    timings: dict[str, float]
-
-
 class Run:
     """Attributes:
     library: As it was when the run began.
     evidence: Of the views that are closed.
+    open_view: One that may yet get more rays. It has not voted, but its evidence is as if it had.
     sights: (S, 3) in the table frame, of the views that the rig took, the open one included.
     overhang: (3,) where the part crosses the envelope, if a view has shown that it does.
     goal: What the advice and the automatic plan look at, beyond telling the objects apart.
@@ -78,7 +68,7 @@ class Run:
         self.context = context
         self.lease = lease
         self.library = context.library
-        self.open_view: OpenView | None = None
+        self.open_view: Step | None = None
         self.verdict: events.Verdict | None = None
         self.sights: Floats = np.empty((0, 3))
         self.overhang: Floats | None = None
@@ -101,7 +91,8 @@ class Run:
             priors=options.priors,
             calibration=context.config.hardware,
         )
-        self.evidence = replayed([], self.library, self._conditions)
+        self._recognizer = recognizer_under(self._conditions, self.library)
+        self.evidence = self._recognizer.no_evidence
         revision = context.board.library_revision
         self.number = context.journal.open_run(self._conditions, revision, options.tag)
         context.board.run = self.number
@@ -141,14 +132,13 @@ class Run:
 
     def add_scene(self, scene: Scan) -> None:
         """Begin a view with this run's thing, out of all that a scene holds."""
-        conditions, background = self._conditions, self.context.background
         scene = replace(scene, sensor=scene.sensor or self._sensor)
-        finds = finds_in(scene, self.library, background, conditions.priors, conditions.method)
+        finds = self._recognizer.finds(scene, self.context.background)
         self.add_find(one_for_run(finds, self._find))
 
     def add_find(self, find: Find) -> None:
         """Begin a view with a thing that was found in a scene."""
-        self.add(find.scan, None, view=find.view if find.view.library is self.library else None)
+        self.add(find.scan, None, find=find if find.view.library is self.library else None)
         self._find = find
 
     def add(
@@ -156,46 +146,27 @@ class Run:
         scan: Scan,
         position: events.Position | None,
         rig_seconds: float = 0.0,
-        view: recognition.View | None = None,
+        find: Find | None = None,
     ) -> None:
-        """Begin a view with the scan, or extend the open one. `view` is its own, if known."""
+        """Begin a view with the scan, or extend the open one. `find` is its own, if known."""
         if self.evidence.views >= commands.MAX_VIEWS:
             raise InputError(f"A run takes at most {commands.MAX_VIEWS} views. Finish this one.")
         scan = replace(scan, sensor=scan.sensor or self._sensor)
         rays = self._rays + count_rays(scan)
         if rays > MOST_RAYS:
             raise InputError(f"A run takes at most {MOST_RAYS:,} rays. Finish this one.")
-        timings = {"scan": rig_seconds, "recognize": 0.0}
+        timings = {"scan": rig_seconds}
         if earlier := self.open_view:
             check_extension(earlier.scan, scan)
-            scan = earlier.scan.extended(scan)
+            scan, find = earlier.scan.extended(scan), None
             timings = earlier.timings | {"scan": earlier.timings["scan"] + rig_seconds}
-        began = time.perf_counter()
-        conditions = self._conditions
-        view = view or recognition.observe(
-            scan, self.library, priors=conditions.priors, method=conditions.method
-        )
-        evidence = recognition.accumulate(self.evidence, view)
-        timings["recognize"] += time.perf_counter() - began
-        self.open_view, self._rays = OpenView(scan, evidence, position, timings), rays
+        self.open_view = self._recognizer.step(self.evidence, find or scan, timings, position)
+        self._rays = rays
 
     def preview(self) -> tuple[events.View, events.Votes]:
         """What closing the open view would publish."""
-        latest = self.open_view
-        assert latest is not None
-        view = messages.view_message(
-            latest.evidence.seen[-1],
-            latest.scan,
-            run=self.number,
-            number=latest.evidence.views,
-            position=latest.position,
-            timings=latest.timings,
-            robot=self._robot,
-            tracks=latest.evidence.latest_tracks,
-        )
-        if self._find and self._find.view is latest.evidence.seen[-1]:
-            view = msgspec.structs.replace(view, visible=self._find.visible)
-        return view, messages.votes_message(latest.evidence, run=self.number)
+        assert self.open_view is not None
+        return self.open_view.messages(self.number, robot=self._robot)
 
     def close_view(self) -> tuple[events.View, events.Votes]:
         """Let the open view vote, commit and publish it, and advise on the next."""
@@ -220,11 +191,10 @@ class Run:
         if self.open_view:
             self.close_view()
         conditions = msgspec.structs.replace(self._conditions, priors=priors)
-        journal = self.context.journal
-        scans = (packed for _, packed in journal.scans(self.number))
-        self.evidence = replayed(scans, self.library, conditions)
+        journal, recognizer = self.context.journal, recognizer_under(conditions, self.library)
+        self.evidence = recognizer.weigh(recorded_scans(journal, self.number))
         journal.amend_run(self.number, conditions)
-        self._conditions = conditions
+        self._conditions, self._recognizer = conditions, recognizer
         votes = messages.votes_message(self.evidence, run=self.number)
         return cast(events.Votes, self.context.publisher.record(votes)[0])
 
