@@ -309,6 +309,7 @@ class Verdict(Event, frozen=True, kw_only=True, tag="verdict"):
     nearest: Nearest | None = None  # if there is no name
     visible: float | None = None  # as in the last view
     checked_patches: str = ""  # of the named or nearest object: a digit for each, in ninths
+    scene_runs: tuple[int, int] | None = None  # the first and the last of its `survey`
     inspection: Inspection | None = None  # of a `verify`
 
 

@@ -2,7 +2,10 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import assert_never
+
+from msgspec import structs
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.isolation import isolate
@@ -134,12 +137,12 @@ class Handlers:
             scene, sensor=scene.sensor or stored_sensor(context.library_file.path.parent)
         )
         context.refresh_library()
-        for find in finds_in(
-            scene, context.library, context.background, command.priors, command.method
-        ):
+        finds = finds_in(scene, context.library, context.background, command.priors, command.method)
+        for at, find in enumerate(finds):
             run = self._open(command, lease)
             run.add_find(find)
-            verdicts.append(run.finish())
+            runs = (run.number - at, run.number - at + len(finds) - 1)
+            verdicts.append(run.finish(amend=partial(structs.replace, scene_runs=runs)))
             self.run = None
         return verdicts
 

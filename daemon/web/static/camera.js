@@ -6,6 +6,7 @@ const RADIANS_PER_PIXEL = 0.01;
 const KEY_TURN = Math.PI / 12;
 const KEY_ZOOM = 1.25;
 const ASIDE = 0.7; // radians from the sensor, so that some of the unseen side shows too
+const FROM_BELOW = -0.8; // as in a camera's own frame, which is shown with its y downward
 const ABOVE = 0.6; // the elevation that the camera leans toward, so that the table shows
 
 /** The screen's rightward, downward and near axes, for an eye that lies along a direction. */
@@ -16,10 +17,10 @@ export const screenAxes = (azimuth, elevation) => [
 ];
 
 /** The azimuth and elevation of an eye near a sensor that lies along this vector. */
-export const besideSensor = ([x, y, z]) => [
-  Math.atan2(y, x) + ASIDE,
-  (Math.atan2(z, Math.hypot(x, y)) + ABOVE) / 2,
-];
+export function besideSensor([x, y, z]) {
+  if (z < FROM_BELOW) return [-Math.PI / 2, -Math.PI / 2 + ASIDE / 2];
+  return [Math.atan2(y, x) + ASIDE, (Math.atan2(z, Math.hypot(x, y)) + ABOVE) / 2];
+}
 
 export class Camera {
   zoom = 1;

@@ -87,7 +87,7 @@ function orientationFacts(pose) {
   const variance = [3, 4, 5].reduce((sum, at) => sum + pose.covariance[at][at], 0);
   const spread = `±\u00a0${figures(Math.sqrt(variance))}°`;
   if (axes.length) {
-    const ends = rotations.length > 1 ? ", and so is which end is which" : "";
+    const ends = rotations.length > 1 ? "; its ends look alike" : "";
     return {
       Axis: `${listed(turned(pose, axes[0]), 3)} ${spread}`,
       Symmetry: `the turn about this axis is open${ends}`,

@@ -2,7 +2,7 @@
 
 import { ask } from "./link.js";
 import { meshOf, rgb } from "./raster.js";
-import { boundsOf, plus } from "./vectors.js";
+import { boundsOf, cross, dot, plus } from "./vectors.js";
 
 export const COLOURS = {
   checked: [50, 140, 240],
@@ -60,14 +60,38 @@ function bytesOf(base64) {
 
 export const kindOf = ({ depth }) => (depth > 0 ? "excess" : depth < 0 ? "missing" : "unread");
 
-/** How far from its centre a deviation is coloured. The bus gives its area, not its outline. */
-export const reachOf = ({ area }, model) =>
-  Math.max(Math.sqrt(area / Math.PI), LEAST_SPOT * model.radius);
+/**
+ * A place with its `reach`: how far from its centre it is coloured. The bus gives an area and no
+ * outline, and the centre may be off the surface, as a hole's is.
+ */
+export function withReach(place, model) {
+  const radius = Math.max(Math.sqrt(place.area / Math.PI), LEAST_SPOT * model.radius);
+  return { ...place, reach: Math.hypot(radius, distanceTo(model.mesh, place.center)) };
+}
+
+/** To the nearest corner of a mesh of loose triangles, or straight onto a face if that is nearer. */
+function distanceTo({ vertices, normals }, point) {
+  let least = Infinity;
+  for (let at = 0; at < vertices.length; at += 3) {
+    least = Math.min(least, squaredDistance(point, vertices, at));
+  }
+  for (let at = 0; at < normals.length; at += 3) {
+    let height = 0;
+    for (let axis = 0; axis < 3; axis++) {
+      height += normals[at + axis] * (vertices[3 * at + axis] - point[axis]);
+    }
+    if (height ** 2 >= least) continue;
+    const corners = [0, 3, 6].map((next) => plus(point, vertices.subarray(3 * at + next), -1));
+    const turnOf = (corner, next) => dot(cross(corner, corners.at(next - 2)), normals.subarray(at));
+    if (corners.every((corner, next) => turnOf(corner, next) > 0)) least = height ** 2;
+  }
+  return Math.sqrt(least);
+}
 
 /** The `colourAt` of a body. Where deviations overlap, the smaller one shows. */
-export function colouring(model, { deviations = [], checkedPatches = "" }) {
+export function colouring(model, deviations, checkedPatches) {
   const spots = deviations
-    .map((one) => ({ ...one, reach: reachOf(one, model), colour: rgb(...COLOURS[kindOf(one)]) }))
+    .map((one) => ({ ...one, colour: rgb(...COLOURS[kindOf(one)]) }))
     .sort((a, b) => a.reach - b.reach);
   const digitAt = checkedPatches ? patchDigits(model, checkedPatches) : () => 9;
   return (_, spot, normal) => {

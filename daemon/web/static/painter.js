@@ -1,14 +1,16 @@
 // Paints a picture: the table, shaded bodies and points, and the marks that lie over them.
 
 import { screenAxes } from "./camera.js";
-import { COLOURS, kindOf, reachOf } from "./models.js";
+import { COLOURS, kindOf } from "./models.js";
 import { Raster, rgb } from "./raster.js";
-import { AXES, moved, plus } from "./vectors.js";
+import { AXES, clamp, moved, plus } from "./vectors.js";
 
 const FILL = 0.44; // the picture's radius, as a share of the canvas's shorter side
 const POINT_LIFT = 0.04; // of the radius: noise puts half of a surface's points just beneath it
+const POINT_SHARE = 0.4; // of their spacing, so that dense points leave the surface in sight
 const MOST_PIXELS = 3e6;
 const AXIS_COLOURS = { x: "#ff6b6b", y: "#5fd68a", z: "#a9c8ff" };
+const LONGEST_LABEL = 24;
 const TRIAL_PIXELS = 48;
 const TRIAL_SIDES = [0.5, 1.2, 0.1, -0.7].flatMap((elevation) =>
   Array.from({ length: 8 }, (_, at) => [0.3 + (at * Math.PI) / 4, elevation]),
@@ -18,9 +20,9 @@ const layer = document.createElement("canvas");
 const rasters = new Map(); // the last draft's and the last fine one's
 
 /**
- * `picture` has `center`, `radius` and `hasTable`; `clouds` of {points, colour, size}; and `bodies`
- * of {mesh, pose, colourAt}. Those that are library objects also have `model` and `deviations`.
- * A draft is coarser, and several times as quick.
+ * `picture` has `center`, `radius` and `hasTable`; `clouds` of {points, colour, size, spacing}; `labels` of
+ * {text, at, isChosen}; and `bodies` of {mesh, pose, colourAt}. The matched one also has `model`
+ * and `deviations`. A draft is coarser, and several times as quick.
  */
 export function paint(canvas, camera, picture, isDraft) {
   const { clientWidth: width, clientHeight: height } = canvas;
@@ -32,7 +34,8 @@ export function paint(canvas, camera, picture, isDraft) {
   raster.begin(camera.axes, camera.target ?? picture.center, scale * fineness);
   for (const body of picture.bodies) raster.drawBody(body);
   for (const cloud of picture.clouds) {
-    raster.drawPoints(cloud, Math.round(cloud.size * fineness), POINT_LIFT * picture.radius);
+    const size = clamp(POINT_SHARE * cloud.spacing * scale, 1, cloud.size);
+    raster.drawPoints(cloud, Math.max(Math.round(size * fineness), 1), POINT_LIFT * picture.radius);
   }
   Object.assign(layer, { width: raster.image.width, height: raster.image.height });
   layer.getContext("2d").putImageData(raster.image, 0, 0);
@@ -49,16 +52,17 @@ export function paint(canvas, camera, picture, isDraft) {
     paintAxes(pen, project, body);
     body.deviations.forEach((deviation, at) => {
       const center = moved(body.pose, deviation.center);
-      const isHidden = raster.isHidden(raster.project(center), reachOf(deviation, body.model));
+      const isHidden = raster.isHidden(raster.project(center), deviation.reach);
       paintFlag(pen, project(center), at + 1, COLOURS[kindOf(deviation)], isHidden);
     });
   }
+  for (const label of picture.labels) paintLabel(pen, project(label.at), label);
 }
 
 /** The azimuth and elevation from which most of a deviation shows. Those from above win ties. */
 export function bestSide(body, deviation) {
   const raster = new Raster(TRIAL_PIXELS, TRIAL_PIXELS);
-  const reach = reachOf(deviation, body.model);
+  const { reach } = deviation;
   const shown = TRIAL_SIDES.map((side) => {
     let count = 0;
     const colourAt = (_, spot) => {
@@ -107,6 +111,15 @@ function paintFlag(pen, [x, y], number, colour, isHidden) {
   pen.fillStyle = "#11151c";
   pen.fillText(number, ...head);
   pen.globalAlpha = 1;
+}
+
+function paintLabel(pen, [x, y], { text, isChosen }) {
+  const shown = text.length > LONGEST_LABEL ? `${text.slice(0, LONGEST_LABEL)}…` : text;
+  const width = pen.measureText(shown).width + 8;
+  pen.fillStyle = isChosen ? "#ffffff" : "#11151cc0";
+  pen.fillRect(x - width / 2, y - 9, width, 18);
+  pen.fillStyle = isChosen ? "#11151c" : "#e8ecf2";
+  pen.fillText(shown, x, y);
 }
 
 function paintTable(pen, project, { center, radius }) {

@@ -2,10 +2,11 @@
 
 import { Camera, besideSensor } from "./camera.js";
 import { byId, fill, html, named } from "./dom.js";
+import { findsWith, showFinds } from "./finds.js";
 import { bodyOfFit } from "./fits.js";
 import { ask } from "./link.js";
 import { matchOf } from "./matches.js";
-import { COLOURS, colouring, kindOf, modelOf } from "./models.js";
+import { COLOURS, colouring, kindOf, modelOf, withReach } from "./models.js";
 import { bestSide, paint } from "./painter.js";
 import { rgb } from "./raster.js";
 import { showSphere, towardSensor } from "./sphere.js";
@@ -15,6 +16,7 @@ import { counted } from "./words.js";
 const MOST_EARLIER = 8;
 const EARLIER_POINTS = 10000; // in all
 const SETTLE_MS = 150; // after which a draft is painted again, finely
+const NEIGHBOUR = rgb(60, 170, 150);
 const CLOSE_UP = 1.6;
 const KEY = {
   checked: "checked",
@@ -60,7 +62,9 @@ export async function turnTo(place) {
   layers.elements.object.checked = true;
   await refresh();
   const body = picture?.bodies.find(({ model }) => model);
-  if (body) camera.lookAt(moved(body.pose, place.center), bestSide(body, place), CLOSE_UP);
+  if (!body) return;
+  const side = bestSide(body, withReach(place, body.model));
+  camera.lookAt(moved(body.pose, place.center), side, CLOSE_UP);
   byId("stage").scrollIntoView({ block: "nearest" });
 }
 
@@ -86,27 +90,53 @@ async function loadObject({ object }) {
 }
 
 async function loadView({ run, view }) {
-  if (!run) return present(null, "");
-  const match = matchOf(run, view);
-  const [[scene = { surfaces: [] }, ...others], { body, remark }] = await Promise.all([
+  const match = run && matchOf(run, view);
+  const [[scene = { surfaces: [] }, ...earlier], { body, remark }, finds] = await Promise.all([
     view ? scenesUpTo(run, view) : [],
     match ? placed(match, run) : {},
+    run ? findsWith(run) : [],
   ]);
-  const { points, parts, object } = layers.elements;
+  const { points, parts, object, others } = layers.elements;
+  showFinds(finds, run?.number);
+  others.parentElement.hidden = !finds.length;
+  layers.elements.earlier.parentElement.hidden = finds.length > 0;
+  if (!run) return present(null, "");
+  const around = others.checked ? finds.filter(({ number }) => number !== run.number) : [];
+  const neighbours = (await Promise.all(around.map((find) => namedBody(find, run)))).flat();
   parts.checked = wantsFit ?? !(body && object.checked);
   const fits = parts.checked ? scene.surfaces.map(bodyOfFit) : [];
-  const [earlier, own] = cloudsOf(scene, others);
-  const whole = framed([earlier, own], body ? [body] : fits, Boolean(view?.position));
-  const bodies = body && object.checked ? [body, ...fits] : fits;
+  const [faint, own] = cloudsOf(scene, [...earlier, ...around.map((find) => find.scene)]);
+  const whole = framed([faint, own], body ? [body] : fits, Boolean(view?.position));
   const count = scene.points ? counted(view.points, "point") : "the journal has dropped its points";
-  const [worst, toward] = [body?.deviations[0], view && towardSensor(view)];
+  const [worst, toward] = [!around.length && body?.deviations[0], view && towardSensor(view)];
   aim(`run ${run.number}`, worst ? bestSide(body, worst) : toward && besideSensor(toward));
   present(
-    whole && { ...whole, bodies, clouds: points.checked ? [earlier, own] : [earlier] },
+    whole && {
+      ...whole,
+      bodies: [...(object.checked ? [body ?? [], neighbours].flat() : []), ...fits],
+      clouds: points.checked ? [faint, own] : [faint],
+      hasFits: fits.length > 0,
+      labels: others.checked ? finds.flatMap((find) => labelOf(find, run)) : [],
+    },
     [html("div", {}, `Run #${run.number}`, view && `, view ${view.view}: ${count}`), remark],
     body && object.checked ? keyOf(match) : [],
   );
 }
+
+/** Another find of the scene, in one plain colour; nothing unless it has a name. */
+async function namedBody(find, run) {
+  const match = find.verdict.object && matchOf(find, null);
+  const { body } = match ? await placed(match, run) : {};
+  return body ? { mesh: body.mesh, pose: body.pose, colourAt: () => NEIGHBOUR } : [];
+}
+
+function labelOf({ number, verdict, scene }, run) {
+  if (!scene?.points?.length) return [];
+  const text = `#${number} ${verdict.object ?? "?"}`;
+  return { text, at: middleOf(scene.points), isChosen: number === run.number };
+}
+
+const middleOf = (points) => plus(...boundsOf(points.flat())).map((value) => value / 2);
 
 /** The view's scene, then those of the earlier views that are wanted. */
 async function scenesUpTo(run, view) {
@@ -134,29 +164,35 @@ async function placed(match, run) {
   }
 }
 
-function bodyOf(model, match) {
-  const { pose, deviations = [] } = match;
-  return { model, mesh: model.mesh, pose, deviations, colourAt: colouring(model, match) };
+function bodyOf(model, { pose, deviations = [], checkedPatches }) {
+  const spots = deviations.map((one) => withReach(one, model));
+  const colourAt = colouring(model, spots, checkedPatches);
+  return { model, mesh: model.mesh, pose, deviations: spots, colourAt };
 }
 
 function cloudsOf({ points }, others) {
-  const earlier = others.flatMap((other) => other.points ?? []);
-  const stride = Math.ceil(earlier.length / EARLIER_POINTS);
-  const size = points?.length > 1500 ? 1.5 : 2.5;
+  const rest = others.flatMap((other) => other?.points ?? []);
+  const stride = Math.ceil(rest.length / EARLIER_POINTS);
+  const thinned = rest.filter((_, at) => at % stride === 0);
   return [
-    { points: earlier.filter((_, at) => at % stride === 0), colour: rgb(190, 200, 212), size: 1.5 },
-    { points: points ?? [], colour: rgb(255, 255, 255), size, showsThrough: true },
+    cloudOf(thinned, { colour: rgb(190, 200, 212), size: 1.5 }),
+    cloudOf(points ?? [], { colour: rgb(255, 255, 255), size: 2.5, showsThrough: true }),
   ];
+}
+
+function cloudOf(points, looks) {
+  const across = Math.hypot(...plus(...boundsOf(points.flat()), -1));
+  return { ...looks, points, spacing: across / 2 / Math.sqrt(points.length) };
 }
 
 /** A picture around all of these; null if there is nothing. */
 function framed(clouds, bodies, hasTable) {
   const everything = [...clouds.flatMap(({ points }) => points), ...bodies.flatMap(someVertices)];
   if (!everything.length) return null;
-  const center = plus(...boundsOf(everything.flat())).map((value) => value / 2);
+  const center = middleOf(everything);
   const distances = everything.map((point) => Math.hypot(...plus(point, center, -1)));
   const radius = distances.reduce((a, b) => Math.max(a, b)) || 1;
-  return { center, radius, clouds, bodies, hasTable };
+  return { center, radius, clouds, bodies, labels: [], hasTable };
 }
 
 function someVertices({ mesh: { vertices }, pose }) {
@@ -183,7 +219,7 @@ function present(next, caption, key = []) {
     byId("colours"),
     key.map((kind) => html("li", { "--tone": `var(--${kind})` }, KEY[kind])),
   );
-  byId("scale").hidden = !picture?.bodies.some(({ model }) => !model);
+  byId("scale").hidden = !picture?.hasFits;
   redraw();
 }
 

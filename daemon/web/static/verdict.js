@@ -64,7 +64,7 @@ function headline({ verdict, views }) {
     nearest && [html("strong", {}, "Nearest: ", named(nearest.object)), differenceText(nearest)],
     [
       `No object was named, ${after}. `,
-      !nearest && causeText(verdict),
+      causeText(verdict),
       category,
       rivalsText(candidates),
       ` ${NEXT_STEPS[reason] ?? ""}`,
@@ -75,18 +75,21 @@ function headline({ verdict, views }) {
 function inspectionHeadline({ object, result, tolerance, detail }, reason, after) {
   const terms = ` at ±${tolerance} mm, ${after}.`;
   if (result === "pass") return [named(object), "good", [html("strong", {}, "Passed"), terms]];
-  const why = prose(`${detail.charAt(0).toUpperCase()}${detail.slice(1)}.`);
+  const why = sentence(detail);
   return [...REASONS[reason], [html("strong", {}, "Compared with ", named(object)), terms], why];
 }
+
+const sentence = (text) =>
+  prose(`${text.charAt(0).toUpperCase()}${text.slice(1).replace(/\.?$/, ".")}`);
 
 function differenceText({ deviations: [worst, ...rest] }) {
   return worst && ` · ${worst.detail}${rest.length ? `, and ${rest.length} more` : ""}`;
 }
 
-/** Without the advice to reset, which held only then. The header gives it for as long as it holds. */
+/** Less what is told of the nearest object already, and the advice to reset, which held only then. */
 function causeText({ reason, detail }) {
-  if (!detail || reason === "stopped") return null;
-  return prose(detail.replace(/ \([^(]*`beliefscan reset`\)$/, ""));
+  if (!detail || reason === "stopped" || detail.startsWith("nearest is ")) return null;
+  return sentence(detail.replace(/ \([^(]*`beliefscan reset`\)$/, ""));
 }
 
 function rivalsText(candidates) {

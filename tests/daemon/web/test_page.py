@@ -16,12 +16,13 @@ from beliefscan.drivers.emulators.mishaps import inject
 from beliefscan.protocol import Client, Endpoint, commands
 from beliefscan.protocol.points import pack_points
 from tests.daemon.harness import PATIENCE, seen, submit_run, until
+from tests.daemon.test_scenes import scene, standing
 from tests.daemon.web.operating import PHONE, field, pixels, press
 
 MARKUP = "<img src=x onerror=alert(1)>"
 LONG = "W" * 200
 BLUE, GREY = "b > 1.6 * g && g > 2 * r", "b > 60 && b < 140 && b - r < 12"
-ORANGE = "r > 1.5 * g && g > 3 * b"
+ORANGE, TEAL = "r > 1.5 * g && g > 3 * b", "g > 2.5 * r && g > b && b > 2 * r"
 BRICK = trimesh.creation.box([44, 26, 18])
 STUDDED = BRICK + trimesh.creation.box([12, 12, 8]).apply_translation([10, 0, 12])
 
@@ -142,6 +143,18 @@ def test_a_pose_in_a_robots_frame_is_told_in_numbers_and_drawn_on_the_table(site
     assert "Centre1, 2, 3 ± 0.1 mmRoll, pitch, yaw10°, -20°, 130° ± 5°" in " ".join(told.split())
     assert np.allclose(drawn["rotation"], np.eye(3))
     assert np.allclose(drawn["translation"], -center)
+
+
+def test_the_finds_of_a_scene_are_shown_together(site, page):
+    top = scene(standing("lemon", -60), standing("small_sphere", 60))
+    first, last = site.client.call(commands.Survey(scan=top)).verdicts
+    site.open(page)
+    expect(page.locator("#finds bdi")).to_have_text([first.object, last.object])
+    until(lambda: pixels(page, TEAL) > 200)
+    page.locator(f"#find-{first.run}").click()
+    expect(page.locator("#scene-caption")).to_contain_text(f"Matched: {first.object}")
+    field(page, "Whole scene").uncheck()
+    until(lambda: pixels(page, TEAL) < 20)
 
 
 def test_advice_shows_while_a_planner_has_a_run_open(site, page):
@@ -398,8 +411,8 @@ def test_a_long_name_leaves_the_layout_alone_and_a_phone_shows_all_that_matters(
     expect(page.locator("#verdict h2")).to_have_text(LONG)
     expect(page.locator("#verdict")).to_be_in_viewport(ratio=1)
     expect(page.locator("#colours")).to_be_visible()
-    scene = page.locator("#scene").bounding_box()
+    picture = page.locator("#scene").bounding_box()
     for name in ("#scene-caption", "#layers", "#legend"):
         box = page.locator(name).bounding_box()
-        assert not scene["y"] + 1 < box["y"] + box["height"] < scene["y"] + scene["height"] + 1
+        assert not 1 < box["y"] + box["height"] - picture["y"] < picture["height"] + 1
     site.client.call(commands.Amend(name=LONG, new_name="block"))
