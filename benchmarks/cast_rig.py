@@ -64,7 +64,7 @@ class CastRig:
     def full_view(self, evidence, turn, tilt):
         scan = self.measure(self.instrument.raster(turn, tilt, self.instrument.pitch))
         self._note_sight()
-        return accumulate(evidence, observe(scan, evidence.library))
+        return accumulate(evidence, observe(scan, evidence.library, hints=evidence.hints))
 
     def advice(self, evidence):
         terms = self.position, self.sights, VIEW_SECONDS, self.goal
@@ -80,7 +80,8 @@ class CastRig:
         scan = look.raster.cover(self.measure)
         self._note_sight()
         while look.wants_more(
-            after := accumulate(evidence, observe(scan, evidence.library)), self.sights
+            after := accumulate(evidence, observe(scan, evidence.library, hints=evidence.hints)),
+            self.sights,
         ):
             scan = scan.extended(look.raster.cover(self.measure))
         return after

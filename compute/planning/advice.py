@@ -67,10 +67,13 @@ def _goal_gains(left: list[OpenFeatures], instrument: Instrument, seen: Floats) 
     sights = instrument.viewpoints.sights
     gains = np.zeros(len(sights))
     for one in left:
-        both = np.vstack([seen, sights])
+        # What views that bear the pose out should have shown and did not, gives no reading. In one
+        # that contradicts it, the feature itself may be the cause.
+        sound = [s.view.vantage for s in one.lying.sightings if s.match.nominal > s.view.spoilt]
+        tries = [vantage.sight for vantage in sound if vantage and vantage.sight is not None]
+        both = np.vstack([*tries, sights])
         areas = Reach(one.lying.known, one.lying.pose, instrument, both, one.worth > 0).areas
-        tried, shown = areas[: len(seen)], areas[len(seen) :]
-        # What several views should have shown and did not, is in shadow or gives no reading.
+        tried, shown = areas[: len(tries)], areas[len(tries) :]
         worth = one.worth * (np.count_nonzero(tried, axis=0) < _MOST_TRIES)
         gains += (shown / shown.max(axis=0, initial=1e-9)) ** 0.25 @ worth
     return gains * novelty(sights, seen)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -12,6 +12,8 @@ from typing import Literal
 import numpy as np
 
 from beliefscan.compute.errors import InputError
+from beliefscan.compute.matching.proposals import Proposal, refined
+from beliefscan.compute.matching.search import Found
 from beliefscan.compute.models.library import Library
 from beliefscan.compute.recognition import one_pose
 from beliefscan.compute.recognition.assemblies.tracks import Track, follow
@@ -21,11 +23,13 @@ from beliefscan.compute.recognition.object_pose import ObjectPose, pose_among
 from beliefscan.compute.recognition.one_pose import PoseHypothesis
 from beliefscan.compute.recognition.variants import variants_of
 from beliefscan.compute.recognition.view import View
+from beliefscan.compute.scans.prepared import PreparedScan
 
 Outcome = Literal["identified", "unknown", "empty"]
 
 DEFAULT_CONFIDENCE = 0.99
 
+_MOST_HINTS = 4
 _DENSER = 1.5  # a repeat with this many times the points takes the earlier view's place
 
 
@@ -113,6 +117,24 @@ class Evidence(Posterior):
     def pose(self) -> ObjectPose | None:
         """The best object's pose: on the table if the stages are known, else in the last scan."""
         return self.pose_of(self.best) if self.best else None
+
+    def hints(self, scan: PreparedScan) -> Iterator[list[Proposal]]:
+        """The poses so far, as a last search for `observe`.
+
+        A view whose own searches miss them rates a bad view far too low, and so outweighs the rest.
+        """
+        if (to_table := scan.scan.to_table) is None or not self.poses:
+            return
+        index, to_own = self.library.surfaces, to_table @ scan.frame
+        found = [
+            Found(
+                int(index.firsts[one.index]) + one.sightings[-1].match.surface,
+                (one.pose.inverse() @ to_own).packed()[None],
+                np.zeros(1),
+            )
+            for one in self.poses[:_MOST_HINTS]
+        ]
+        yield refined(scan, index.surfaces, found)
 
     def pose_of(self, name: str) -> ObjectPose | None:
         at = self.library.indices[name]

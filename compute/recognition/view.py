@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -108,11 +109,13 @@ def observe(
     priors: Mapping[str, float] | None = None,
     method: str = "default",
     searches: Searches | None = None,
+    hints: Searches = lambda _: (),
 ) -> View:
     """Match a scan of one isolated object against the library.
 
     A scan that is empty, flat or too small is no error: it gives an undetermined view.
-    `searches` take the place of the usual ones, where poses have been found already.
+    `searches` take the place of the usual ones, where poses have been found already. `hints`
+    come after them, if none has convinced.
     """
     if method not in ("default", "thesis"):
         raise InputError(f"There is no method {method!r}. Use `default` or `thesis`.")
@@ -134,7 +137,8 @@ def observe(
         if library:
             contenders = Contenders(PreparedScan(scan, sample), library)
             own = contenders.scan
-            sound = contenders.weigh(searches(own) if searches else proposals(own, free, library))
+            found = searches(own) if searches else proposals(own, free, library)
+            sound = contenders.weigh(chain(found, hints(own)))
         totals = sound.totals(library)
         ratios = np.maximum(totals[:-1] - totals[-1], _LEAST_RATIO)
         passed = passing(ratios) if library else []

@@ -69,9 +69,12 @@ class Recognizer:
             library, priors=priors, confidence=confidence or DEFAULT_CONFIDENCE
         )
 
-    def observe(self, scan: Scan) -> View:
-        """Of a scan that holds one thing."""
-        return recognition.observe(scan, self.library, priors=self._priors, method=self._method)
+    def observe(self, scan: Scan, so_far: Evidence | None = None) -> View:
+        """Of a scan that holds one thing. The poses of a run so far help its search."""
+        hints = (so_far or self.no_evidence).hints
+        return recognition.observe(
+            scan, self.library, priors=self._priors, method=self._method, hints=hints
+        )
 
     def finds(self, scene: Scan, background: Background | None) -> list[Find]:
         return finds_in(scene, self.library, background, self._priors, self._method)
@@ -85,7 +88,7 @@ class Recognizer:
     ) -> Step:
         """Add a view to the evidence. `timings` are those spent on it so far."""
         began, timings = time.perf_counter(), {"recognize": 0.0, **(timings or {})}
-        find = seen if isinstance(seen, Find) else Find(seen, self.observe(seen))
+        find = seen if isinstance(seen, Find) else Find(seen, self.observe(seen, evidence))
         evidence = recognition.accumulate(evidence, find.view)
         timings["recognize"] += time.perf_counter() - began
         return Step(find.scan, evidence, timings, position, find.visible)

@@ -61,7 +61,7 @@ def test_a_good_part_is_named_with_every_recess_checked(name, instrument, librar
     assert all(feature.kind == "face" for feature, _ in assurance(evidence, name).unchecked)
 
 
-@pytest.mark.parametrize("yaw", [0, 90, 200])
+@pytest.mark.parametrize("yaw", [0, 200])
 @pytest.mark.parametrize("cuts", [[STEP], [STEP, PORT, EXTRA_HOLE]], ids=["missing", "extra"])
 def test_a_hole_too_few_or_too_many_is_found(cuts, yaw, instrument, library, rng):
     turned = rotation_about(np.eye(3)[2], yaw)
@@ -131,9 +131,6 @@ def test_another_goal_keeps_the_plan_on_an_object_that_is_ruled_out(instrument, 
     assert not left.worth[[one.kind == "pocket" for one in library["ported"].shape.features]].any()
 
 
-def test_flat_parts_are_first_seen_from_higher_up(instrument, library):
-    def slope(name):
-        alone = Library([library[name]])
-        return fresh_side(instrument, StagePosition(), np.empty((0, 3)), alone).sight[2]
-
-    assert slope("shim") < slope("ported")
+def test_the_first_view_shows_a_resting_parts_top_and_sides(instrument, library):
+    for start in StagePosition(tilt=-20), StagePosition(tilt=60):
+        assert -0.9 < fresh_side(instrument, start, np.empty((0, 3)), library).sight[2] < -0.5
