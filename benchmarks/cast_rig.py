@@ -9,6 +9,7 @@ from beliefscan.compute.planning import (
     Instrument,
     Look,
     advise,
+    cut_short,
     explore,
     fresh_side,
     proof,
@@ -49,7 +50,7 @@ class CastRig:
         self.pose = slid @ resting(Placed(solid, Pose(rotation))).pose @ Pose(rotation)
         self.scene = Group([Placed(solid, self.pose), table_top(instrument.model.envelope)])
         self.position, self.sights, self.rays = StagePosition(), np.empty((0, 3)), 0
-        self.seconds, self.suggestions = 0.0, None
+        self.seconds = 0.0
 
     def measure(self, stops):
         model, noise = self.instrument.model, self.instrument.noise
@@ -89,9 +90,11 @@ class CastRig:
     def identify(self, library, most_views=9):
         """The evidence at which the automatic plan ends."""
         evidence = Evidence.start(library)
-        while evidence.views < most_views and (after := self.advised_view(evidence)):
+        while evidence.views < most_views:
+            if (after := self.advised_view(evidence)) is None:
+                return evidence
             evidence = after
-        return evidence
+        return cut_short(evidence) if any(s.is_needed for s in self.advice(evidence)) else evidence
 
     def exploration(self, tolerance=0.2):
         """Yield each scan of a lesson, with the outlook after it."""

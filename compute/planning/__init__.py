@@ -4,7 +4,7 @@ from beliefscan.compute.planning.advice import Suggestion, advise
 from beliefscan.compute.planning.characteristic import RankedView, rank_views
 from beliefscan.compute.planning.exploration import Outlook, explore, teaching_raster
 from beliefscan.compute.planning.first_view import fresh_side
-from beliefscan.compute.planning.goals import Goal, OpenFeatures, inspection, proof
+from beliefscan.compute.planning.goals import Goal, OpenFeatures, cut_short, inspection, proof
 from beliefscan.compute.planning.instrument import Instrument
 from beliefscan.compute.planning.looking import Look
 from beliefscan.compute.planning.rays import Density, SparseRaster
@@ -24,6 +24,7 @@ __all__ = [
     "SparseRaster",
     "Suggestion",
     "advise",
+    "cut_short",
     "explore",
     "fresh_side",
     "inspection",

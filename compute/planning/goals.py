@@ -4,8 +4,9 @@ A goal reads from the evidence what is still open. The plan aims rays at that, a
 the run is decided and the rig can reach nothing more of it.
 """
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,6 +48,11 @@ def proof(evidence: Evidence) -> list[OpenFeatures]:
     leaders = np.flatnonzero(evidence.probabilities[:-1] > _LEADING).tolist()
     poses = [one for index in leaders for one in _likely_poses(evidence, index)]
     return [_unproven(evidence, lying) for lying in poses or evidence.poses[:1]]
+
+
+def cut_short(evidence: Evidence) -> Evidence:
+    """For a run whose views ran out while the goal had something in reach: it names nothing."""
+    return replace(evidence, required=math.inf) if evidence.outcome == "identified" else evidence
 
 
 def _unproven(evidence: Evidence, lying: PoseHypothesis) -> OpenFeatures:

@@ -1,16 +1,14 @@
 """Where to look when the daemon drives a run, and the loop that follows a plan."""
 
-import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import cycle
 from typing import Protocol
 
 import numpy as np
 
-from beliefscan.compute.planning import Look, fresh_side
+from beliefscan.compute.planning import Look, cut_short, fresh_side
 from beliefscan.compute.rig import StagePosition, UnsafeMoveError
 from beliefscan.compute.rig.axes import TILT
 from beliefscan.daemon.service.work.context import WorkerContext
@@ -87,7 +85,6 @@ def follow_plan(run: Run, plan: Plan, views: int | None) -> events.Verdict:
             break
         plan.scan_view(run, more_follow=run.evidence.views + 1 < (views or 0))
         run.close_view()
-    if not (views or plan.is_done(run)) and run.evidence.outcome == "identified":
-        # The views ran out with features in reach that no ray has tested.
-        run.evidence = replace(run.evidence, required=math.inf)
+    if not (views or plan.is_done(run)):
+        run.evidence = cut_short(run.evidence)
     return run.finish("indistinguishable" if plan.is_done(run) else "budget")
