@@ -28,7 +28,7 @@ _LEAST_WALL = 3.0  # mm^2
 _FEWEST_HITS, _TRIMMINGS, _STRAY = 6, 4, 3.5
 _FARTHEST_OFF = 0.45  # of a dimension, beyond which a wall is another
 _FAR_OFF = 2.5  # tolerances, beyond which a wall's hits are paired with it only in part
-_CROWDED = 0.25  # of the loose hits before a wall
+_MOST_BESIDE = 0.3  # loose hits, for each of a wall's own
 _UNHELD = 100.0  # mm; the spread of what no hit tells
 _MOST_SCATTER = 1.5  # of a wall's hits, in the sensor's errors
 _MOST_SIGMA = 0.5  # mm, beyond which nothing was measured
@@ -45,6 +45,7 @@ class Dimension:
         sign: 1 if the material lies between the walls, -1 if air does.
         feature: The one whose faces the walls are, or -1 for the part's ends.
         reach: How far the walls go from the centre: along a round one, and across flat ones.
+        is_pointed: An end is a corner or a curve, and no wall.
     """
 
     kind: Kind
@@ -56,6 +57,7 @@ class Dimension:
     sign: int = 1
     feature: int = -1
     reach: float = math.inf
+    is_pointed: bool = False
 
     def gaps(self, points: Floats) -> tuple[Floats, Floats, Flags]:
         """How far (N, 3) points stand out of the nearer wall, its normals, and which face it."""
@@ -82,15 +84,17 @@ class Dimension:
             for side in self.sides(outward)
         ]
 
-    def is_blocked_by(self, points: Floats, depths: Floats) -> bool:
-        """Whether a flaw's (N, 3) points, with their depths, lie across this hole."""
-        if self.kind != "hole" or depths[0] < 0:
+    def is_blocked(self, excess: Floats, hits: Floats) -> bool:
+        """Whether it is a hole that holds proven excess material, with hits across its middle.
+
+        Both are (N, 3); the hits are those that ended short of the model.
+        """
+        if self.kind != "hole":
             return False
-        gaps = self.gaps(points)[0]
-        is_within = np.abs((points - self.center) @ self.axis) < self.reach + _LEAST_END_BAND
-        is_within &= gaps > -_ON_WALL
-        is_across = gaps[is_within] > _FARTHEST_OFF * self.nominal / 2
-        return bool(is_within.mean() > 0.5 and 0 < is_across.mean() < 1)
+        deeper = replace(self, reach=self.reach + _LEAST_END_BAND)
+        (proven, _, is_in), (gaps, _, is_within) = deeper.gaps(excess), deeper.gaps(hits)
+        across = np.count_nonzero(is_within & (gaps > _FARTHEST_OFF * self.nominal / 2))
+        return bool((is_in & (proven > -_ON_WALL)).any() and across >= _FEWEST_HITS / 2)
 
     def sides(self, outward: Floats) -> list[Flags]:
         is_high: Flags = outward @ self.axis > 0
@@ -134,8 +138,10 @@ def dimensions_of(shape: Shape, surface: Surface) -> list[Dimension]:
     """The overall sizes, then those of the features."""
     middle, symmetry = shape.bounds.mean(axis=0), shape.symmetry
     found = [
-        Dimension("size", name, middle, axis, float(extent))
-        for name, axis, extent in zip(_SIZES, np.eye(3), shape.extents, strict=True)
+        Dimension("size", name, middle, axis, float(extent), is_pointed=not flat.all())
+        for name, axis, extent, flat in zip(
+            _SIZES, np.eye(3), shape.extents, shape.flat_ends.T, strict=True
+        )
     ]
     if len(symmetry.axes):
         axis = symmetry.axes[0] * (len(symmetry.axes) == 1)
@@ -146,7 +152,9 @@ def dimensions_of(shape: Shape, surface: Surface) -> list[Dimension]:
             heights = (surface.hull - symmetry.center) @ axis
             middle = symmetry.center + (heights.min() + heights.max()) / 2 * axis
             name = "length" if np.ptp(heights) > nominal / 2 else "thickness"
-            found.insert(0, Dimension("size", name, middle, axis, float(np.ptp(heights))))
+            is_pointed = not shape.flat_ends[:, np.abs(axis).argmax()].all()
+            length = float(np.ptp(heights))
+            found.insert(0, Dimension("size", name, middle, axis, length, is_pointed=is_pointed))
     triangles = triangles_of(surface.tree)
     for at, feature in enumerate(shape.features):
         if feature.kind in ("hole", "boss"):
@@ -172,20 +180,27 @@ def wall_hits(
     is_loose = (readings.is_astray | (np.abs(readings.depths) > window / 2)) & readings.is_hit
     loose, found = readings[is_loose], []
     gaps, outward, is_before = dimension.gaps(loose.ends)
-    is_before &= np.abs(gaps) < _FARTHEST_OFF * dimension.nominal
-    is_before &= np.vecdot(loose.sights, outward) < -_FACING
+    is_end = dimension.kind == "size" and not dimension.is_round
+    farthest = _FARTHEST_OFF * dimension.nominal
+    is_before &= (gaps > -farthest) & (is_end | (gaps < farthest))
+    is_facing = np.vecdot(loose.sights, outward) < -_FACING
     walls = dimension.walls(plain.points, plain.normals, plain.features)
     for wall, side in zip(walls, dimension.sides(outward), strict=True):
-        own, others = plain[wall], np.flatnonzero(side & is_before)
-        if len(own) and abs(np.median(own.depths)) > _FAR_OFF * tolerance + window / 4:
-            own = own[np.zeros(len(own), bool)]
+        own, others = plain[wall], np.flatnonzero(side & is_before & is_facing)
         crowd = others[_densest(gaps[others], window)]
-        if len(crowd) > max(len(own), 2 * _FEWEST_HITS, _CROWDED * len(others)):
+        is_crowd = len(crowd) > max(len(own), 2 * _FEWEST_HITS) and not dimension.is_pointed
+        if is_crowd:
             ones = np.ones(len(crowd))
-            found.append(WallHits(gaps[crowd], outward[crowd], ones, ones, loose.views[crowd]))
+            hits = WallHits(gaps[crowd], outward[crowd], ones, ones, loose.views[crowd])
         else:
             slopes = np.vecdot(own.normals, dimension.gaps(own.points)[1])
-            found.append(WallHits(own.depths, own.normals, slopes, own.gains, own.views))
+            hits = WallHits(own.depths, own.normals, slopes, own.gains, own.views)
+        # An end has nothing beyond it, and no other wall has much beside it.
+        middle = float(np.median(hits.depths)) if len(hits.depths) else 0.0
+        beside = gaps[side & is_before] - middle if is_end else np.abs(gaps[others] - middle)
+        is_sound = np.count_nonzero(beside > window) < _MOST_BESIDE * len(hits.depths)
+        is_sound &= is_crowd or abs(middle) < _FAR_OFF * tolerance + window / 4
+        found.append(hits if is_sound else WallHits._make(column[:0] for column in hits))
     return found
 
 
@@ -270,7 +285,8 @@ def _slots(feature: int, triangles: Floats, normals: Floats, frame: Pose) -> lis
                 found.append(
                     Dimension("slot", name, center, axis, width, False, -1, feature, reach)
                 )
-    return found[:2]
+    found = sorted(found[:2], key=lambda one: one.nominal)
+    return found[:1] + [replace(one, name=f"length of the {one.name}") for one in found[1:]]
 
 
 def _densest(values: Floats, width: float) -> Ints:

@@ -187,6 +187,8 @@ class Judgement:
 
     def _measurements(self, flawed: list[Flaw]) -> dict[Dimension, list[Measurement]]:
         spots, found = self.spots, {}
+        excess = np.vstack([np.empty((0, 3)), *(one.points for one in flawed if one.depths[0] > 0)])
+        short = self.judged.ends[self.judged.depths > FLAW * self.tolerance]
         by_group = [self.judged[self.judged.groups == at] for at in range(len(self.groups))]
         for dimension in dimensions_of(self.shape, self.surface):
             walls = dimension.walls(spots.points, spots.normals, spots.features)
@@ -200,7 +202,7 @@ class Judgement:
                 estimates.append(estimate(dimension, hits, self.sensor, self.tolerance))
             best = min(filter(None, estimates), key=lambda one: one.sigma, default=None)
             own = measurements(dimension, best, self.tolerance, self.shape.frame, is_exempt)
-            if any(dimension.is_blocked_by(flaw.points, flaw.depths) for flaw in flawed):
+            if dimension.is_blocked(excess, short):
                 own = [replace(own[0], measured=None, uncertainty=None, result="fail")]
             found[dimension] = own
         return found

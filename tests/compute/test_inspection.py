@@ -65,6 +65,19 @@ def test_a_flaw_fails_the_part_and_is_told_once(plate, solid, words, depth):
     assert deviation.depth == pytest.approx(depth, abs=0.05)
 
 
+def test_a_part_that_is_far_off_is_measured_rightly_or_not_at_all():
+    def tee(stem, thickness):
+        cuts = [((6, 6 + stem), span, (0, thickness)) for span in ((0, 5), (15, 20))]
+        return milled(((0, 6 + stem), (0, 20), (0, thickness)), cuts)
+
+    known = learn_object("tee", tee(40, 1))
+    for stem, thickness in (45, 1), (40, 2):
+        found = inspected(known, scans_of(tee(stem, thickness)))
+        assert found.result == "fail"
+        for one, true in zip(found.measurements, (6 + stem, 20, thickness), strict=True):
+            assert one.measured in (None, pytest.approx(true, abs=0.1)), one.name
+
+
 def test_a_slot_is_measured():
     def slotted(width):
         return milled(((0, 50), (0, 30), (0, 10)), [((10, 10 + width), (0, 30), (6, 10))])

@@ -59,14 +59,12 @@ class Verification:
         while True:
             plan.scan_view(run, more_follow=False)
             self._close_view(run)
-            found, is_spent = (
-                inspector.inspect(),
-                run.evidence.views >= context.config.scan.max_views,
-            )
-            if is_spent or plan.is_done(run) or self._is_settled(found):
+            found = inspector.inspect()
+            is_spent = run.evidence.views >= context.config.scan.max_views
+            if is_spent or plan.is_done(run) or self._is_over(run, found):
                 break
         sights = np.empty((0, 3))
-        while found.survey and len(sights) < MOST_DENSE_VIEWS and not self._is_settled(found):
+        while found.survey and len(sights) < MOST_DENSE_VIEWS and not self._is_over(run, found):
             rays = inspection_rays(found.survey, context.instrument, context.position, sights)
             if rays is None:
                 break
@@ -76,8 +74,10 @@ class Verification:
             found = inspector.inspect()
         return found
 
-    def _is_settled(self, found: Inspection) -> bool:
+    def _is_over(self, run: Run, found: Inspection) -> bool:
         """A part that fails is measured to the end, unless it is nothing like the object."""
+        if run.overhang is not None:
+            return True  # the sensor's clearance may be gone
         if found.result != "fail":
             return found.result == "pass"
         # Until the recogniser agrees, a wrong pose may be to blame.
