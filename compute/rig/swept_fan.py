@@ -90,9 +90,14 @@ class SweptFan:
         hit[pixels[is_seen]], ends[pixels[is_seen]] = True, points[is_seen]
 
         rest = np.setdiff1d(np.flatnonzero(is_wanted), shown)
-        proven = leave[rest] - _STEEPEST * self._cell
+        proven = np.maximum(leave[rest] - _STEEPEST * self._cell, enter[rest])
         clear[rest] = self._is_empty(rays[rest], proven, _bridged(self._ranges, _DROPOUT))
         ends[rest] = origin + proven[:, None] * rays[rest]
+        # Outside the envelope, rays end only at readings: those tell of a part that overhangs.
+        beside = self._beside_envelope(noise)
+        pixels = self._pixels(beside)[0]
+        is_free = ~(hit | clear)[pixels]
+        ends[pixels[is_free]], is_wanted[pixels[is_free]] = beside[is_free], True
         flags = (each.reshape(size, size) for each in (hit, clear, is_wanted))
         return RangeImage(origin, ends.reshape(size, size, 3), *flags)
 
@@ -137,6 +142,29 @@ class SweptFan:
         )
         return pose, size, 2 * half / size
 
+    @cached_property
+    def _rays(self) -> tuple[Floats, Floats, Floats]:
+        """The true (N, 3) origins and directions in the table frame, and their ranges."""
+        geometry, (rows, beams, ranges) = self.model.geometry, self._polar
+        apexes, axes = geometry.place(self._stops, geometry.sensor_axes()[:, None])
+        return apexes[rows], beams[:, :1] * axes[0, rows] + beams[:, 2:] * axes[2, rows], ranges
+
+    def _pixels(self, points: Floats) -> tuple[Ints, Floats, Floats]:
+        """For (N, 3) points: their pixels, how far off the middles of those, and their depths."""
+        pose, size, pitch = self._view
+        local = pose.inverse().apply(points)
+        places = local[:, :2] / local[:, 2:] / pitch + (size - 1) / 2
+        cells = np.clip(np.rint(places), 0, size - 1)
+        return (cells @ (1, size)).astype(int), np.abs(places - cells).sum(axis=1), local[:, 2]
+
+    def _beside_envelope(self, noise: float) -> Floats:
+        """(N, 3) the readings that lie just outside it, above the table."""
+        envelope, (origins, rays, ranges) = self.model.envelope, self._rays
+        points = origins + ranges[:, None] * rays
+        points = points[points[:, 2] > envelope.floor + 4 * noise]
+        gaps = envelope.distance(points)
+        return np.asarray(points[(gaps > 4 * noise) & (gaps < _STEEPEST * self._cell)])
+
     def _hits(self, noise: float) -> tuple[Floats, Floats, Ints, Ints]:
         """Of the nearest surface in each pixel, the reading that is nearest to its middle.
 
@@ -144,22 +172,16 @@ class SweptFan:
             Those points, the sines between their true rays and the view's, and their pixels; then
             all pixels that show anything of the part.
         """
-        geometry, (pose, size, pitch) = self.model.geometry, self._view
-        rows, beams, ranges = self._polar
-        apexes, axes = geometry.place(self._stops, geometry.sensor_axes()[:, None])
-        origins, rays = apexes[rows], beams[:, :1] * axes[0, rows] + beams[:, 2:] * axes[2, rows]
+        (pose, size, _), (origins, rays, ranges) = self._view, self._rays
         kept = on_part(origins, rays, ranges, self.model.envelope, noise)
         rays, points = rays[kept], origins[kept] + ranges[kept, None] * rays[kept]
-        local = pose.inverse().apply(points)
-        places = local[:, :2] / local[:, 2:] / pitch + (size - 1) / 2
-        cells = np.clip(np.rint(places), 0, size - 1)
-        pixels = (cells @ (1, size)).astype(int)
+        pixels, off_middle, depths = self._pixels(points)
         nearest = np.full(size * size, np.inf)
-        np.minimum.at(nearest, pixels, local[:, 2])
+        np.minimum.at(nearest, pixels, depths)
         cosines = np.minimum(np.vecdot(rays, unit(points - pose.translation)), 1)
-        is_front = local[:, 2] < nearest[pixels] + _STEEPEST * self._cell + 6 * noise
+        is_front = depths < nearest[pixels] + _STEEPEST * self._cell + 6 * noise
         usable = np.flatnonzero(is_front & (cosines > np.cos(_MOST_DIVERGENCE)))
-        usable = usable[np.argsort(np.abs(places - cells).sum(axis=1)[usable])]
+        usable = usable[np.argsort(off_middle[usable])]
         chosen = usable[np.unique(pixels[usable], return_index=True)[1]]
         return points[chosen], np.sqrt(1 - cosines[chosen] ** 2), pixels[chosen], pixels
 
