@@ -6,8 +6,9 @@ import { counted, duration, figures, fixed, percent, sideText, sizeText } from "
 
 const MOST_BARS = 6;
 const LEAST_SHOWN = 0.001;
+const LEAST_ALONE = 0.01; // belief that gets a bar to itself
 const LEAST_NAMED = 0.1; // belief in a part
-const CUT_SHORT = ["moved", "stopped", "fault", "interrupted"];
+const CUT_SHORT = ["outside", "moved", "stopped", "fault", "interrupted"];
 const DOUBTFUL = 0.1;
 const VOTE_IN_DOUBT =
   "A vote (✓) says only that the view fits that object. It also fits untaught parts that " +
@@ -71,7 +72,9 @@ function bars(run, event, votesOf) {
   const notable = [...shares.keys()].filter(
     (name) => name !== UNKNOWN && (shares.get(name) >= LEAST_SHOWN || votesOf(name)),
   );
-  const rest = notable.splice(MOST_BARS - 1);
+  const standsOut = (name) => shares.get(name) >= LEAST_ALONE || votesOf(name);
+  const listed = notable.filter(standsOut).slice(0, MOST_BARS - 1);
+  const rest = notable.filter((name) => !listed.includes(name));
   const row = (label, share, tone, votes) =>
     html(
       `tr.${tone}`,
@@ -84,7 +87,7 @@ function bars(run, event, votesOf) {
   return html(
     "table.bars",
     {},
-    notable.map((name) => row(nameOf(name), shares.get(name), run.toneOf(name), votesOf(name))),
+    listed.map((name) => row(nameOf(name), shares.get(name), run.toneOf(name), votesOf(name))),
     rest.length > 0 && row(html("em", {}, counted(rest.length, "other")), restShare, "other"),
     row(nameOf(UNKNOWN), event.unknown, run.toneOf(UNKNOWN)),
   );

@@ -11,6 +11,7 @@ export const COLOURS = {
   missing: [235, 70, 190],
   unread: [240, 225, 70],
 };
+export const PLAIN = rgb(60, 170, 150); // says nothing of what was checked
 const BY_DIGIT = Array.from({ length: 10 }, (_, digit) =>
   rgb(...plus(COLOURS.unchecked, plus(COLOURS.checked, COLOURS.unchecked, -1), digit / 9)),
 );
@@ -93,12 +94,12 @@ export function colouring(model, deviations, checkedPatches) {
   const spots = deviations
     .map((one) => ({ ...one, colour: rgb(...COLOURS[kindOf(one)]) }))
     .sort((a, b) => a.reach - b.reach);
-  const digitAt = checkedPatches ? patchDigits(model, checkedPatches) : () => 9;
+  const digitAt = checkedPatches && patchDigits(model, checkedPatches);
   return (_, spot, normal) => {
     for (const { center, reach, colour } of spots) {
       if (squaredDistance(spot, center, 0) < reach ** 2) return colour;
     }
-    return BY_DIGIT[digitAt(spot, normal)];
+    return digitAt ? BY_DIGIT[digitAt(spot, normal)] : PLAIN;
   };
 }
 

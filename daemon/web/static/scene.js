@@ -6,7 +6,7 @@ import { findsWith, showFinds } from "./finds.js";
 import { bodyOfFit } from "./fits.js";
 import { ask } from "./link.js";
 import { matchOf } from "./matches.js";
-import { COLOURS, colouring, kindOf, modelOf, withReach } from "./models.js";
+import { COLOURS, PLAIN, colouring, kindOf, modelOf, withReach } from "./models.js";
 import { bestSide, paint } from "./painter.js";
 import { rgb } from "./raster.js";
 import { showSphere, towardSensor } from "./sphere.js";
@@ -16,7 +16,6 @@ import { counted } from "./words.js";
 const MOST_EARLIER = 8;
 const EARLIER_POINTS = 10000; // in all
 const SETTLE_MS = 150; // after which a draft is painted again, finely
-const NEIGHBOUR = rgb(60, 170, 150);
 const CLOSE_UP = 1.6;
 const KEY = {
   checked: "checked",
@@ -127,7 +126,7 @@ async function loadView({ run, view }) {
 async function namedBody(find, run) {
   const match = find.verdict.object && matchOf(find, null);
   const { body } = match ? await placed(match, run) : {};
-  return body ? { mesh: body.mesh, pose: body.pose, colourAt: () => NEIGHBOUR } : [];
+  return body ? { mesh: body.mesh, pose: body.pose, colourAt: () => PLAIN } : [];
 }
 
 function labelOf({ number, verdict, scene }, run) {

@@ -8,8 +8,6 @@ const MOST_RIVALS = 6;
 const LONG_TITLE = 30;
 const NEXT_STEPS = {
   unknown: "If it is a new part, teach it.",
-  several: "Leave one part on the table, and press Identify.",
-  outside: "Move the part to the middle of the table, and press Identify.",
   empty: "Put a part on the table, and press Identify.",
   budget: "Identify it again with more views, or lay it another way.",
   indistinguishable: "Lay it another way, and identify it again.",
@@ -64,10 +62,9 @@ function headline({ verdict, views }) {
     nearest && [html("strong", {}, "Nearest: ", named(nearest.object)), differenceText(nearest)],
     [
       `No object was named, ${after}. `,
-      causeText(verdict),
+      causeText(verdict) ?? NEXT_STEPS[reason],
       category,
-      rivalsText(candidates),
-      ` ${NEXT_STEPS[reason] ?? ""}`,
+      rivalsText(candidates, reason === "several"),
     ],
   ];
 }
@@ -92,14 +89,14 @@ function causeText({ reason, detail }) {
   return sentence(detail.replace(/ \([^(]*`beliefscan reset`\)$/, ""));
 }
 
-function rivalsText(candidates) {
+function rivalsText(candidates, areAllThere) {
+  const [opening, joint] = areAllThere ? [" Found: ", " and "] : [" It may be ", " or "];
   const more = candidates.length - MOST_RIVALS;
+  const listed = candidates.slice(0, MOST_RIVALS);
   return (
     candidates.length > 0 && [
-      candidates
-        .slice(0, MOST_RIVALS)
-        .map((name, at) => [at ? " or " : " It may be ", named(name)]),
-      more > 0 ? ` or one of ${more} more.` : ".",
+      listed.map((name, at) => [at ? joint : opening, named(name)]),
+      more > 0 ? `${joint}${more} more.` : ".",
     ]
   );
 }

@@ -25,6 +25,7 @@ export function prose(message) {
   return message
     .replace(/(r)un `beliefscan (reset|home)`/gi, pressed)
     .replace(" with `beliefscan learn`", " with the Teach button")
+    .replace(" --tolerance", " tolerance")
     .split("`")
     .map((text, at) => (at % 2 ? html("code", {}, text) : text));
 }

@@ -250,7 +250,7 @@ def test_an_object_is_found_renamed_rolled_back_and_removed(site, page):
     expect(page.locator("#library a")).to_have_count(1)
     page.locator("#library a").click()
     expect(page.locator("#verdict")).to_contain_text("44 × 26 × 18 mm")  # noqa: RUF001
-    until(lambda: pixels(page, BLUE) > 5000)
+    until(lambda: pixels(page, TEAL) > 5000)
 
     field(page, "New name").fill("Écrou #1 & 2")
     press(page, "Rename")
@@ -358,7 +358,7 @@ def test_stop_fault_reset_and_home(site, page):
     expect(page.locator("#identify button")).to_be_enabled()
 
 
-def test_an_empty_table_says_what_to_do(site, page):
+def test_an_empty_table_and_a_part_out_of_reach_say_what_to_do(site, page):
     site.open(page)
     press(page, "Place…")
     press(page, "Place")
@@ -366,6 +366,9 @@ def test_an_empty_table_says_what_to_do(site, page):
     field(page, "Views").fill("1")
     press(page, "Identify")
     expect(page.locator("#verdict")).to_contain_text("Put a part on the table, and press Identify.")
+    site.client.call(commands.Place(objects=[commands.Thing(name="block", at=(38, 0))]))
+    press(page, "Identify")
+    expect(page.locator("#verdict")).to_contain_text(re.compile("Out of reach.*Move it inside"))
 
 
 def test_an_empty_library_says_what_to_do_and_the_page_says_when_its_server_ends(folder, page):
