@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from beliefscan.compute.arrays import Flags, Floats, Ints
+from beliefscan.compute.geometry.neighbours import nearest, tree_of
 from beliefscan.compute.geometry.ordering import kd_order
 from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.scans.free_space import NOTHING_KNOWN, FreeSpace, map_free_space
@@ -29,6 +30,7 @@ _FEW_STRAYS = 0.03
 _REPEATED = 0.1
 _FEWEST_PROBES, _MOST_PROBES = 64, 256
 _ROW_GAP = 1.5  # the distance to the next clear ray, over a sample's slack
+_ALONG_ROWS = 0.45  # less of that gap is lost along far-apart rows than across them
 _NORMALS = 128
 
 
@@ -100,7 +102,7 @@ class PreparedScan:
         reach = self.sample.edge[:PLANES:2] * self.radius
         slack = self.sample.slack[::2] * self.radius
         if self.scan.clear is not None:
-            slack *= _ROW_GAP
+            slack *= _ROW_GAP * (1 - _ALONG_ROWS * self._along_rows(OUTWARD[::2]) ** 2)
         else:
             thinning = math.sqrt(len(self.hits) / len(self.scan.points))
             slack = np.where(np.isinf(slack), slack, np.minimum(slack, self.pitch * thinning))
@@ -161,6 +163,18 @@ class PreparedScan:
         sample = sample_scan(Scan(points, self.scan.origin, self.scan.direction))
         return describe(sample, self.noise), self.frame.inverse() @ sample.frame
 
+    def _along_rows(self, ways: Floats) -> Floats:
+        """Squared cosines between (W, 2) ways and the rows; 0 if the rays lie evenly."""
+        if self.scan.direction is None:
+            return np.zeros(len(ways))
+        places = self.hits[:, :2]
+        probes = evenly(places, _FEWEST_PROBES)
+        steps = places[nearest(tree_of(places), probes, 5)[1][:, 1:]] - probes[:, None]
+        steps = unit(steps.reshape(-1, 2) + 1e-9)
+        spreads, axes = np.linalg.eigh(steps.T @ steps / len(steps))
+        cosines: Floats = (spreads[1] - spreads[0]) ** 0.5 * (ways @ axes[:, 1]) ** 2
+        return cosines
+
     def _take(self, points: Floats) -> None:
         self.hits = self._with_directions(points[self._order_of(points)])
         kept = self.hits[~_strays(self.hits[:, :3])]
@@ -198,18 +212,18 @@ def _grouped(points: Floats, most: int) -> Floats:
 
 def _squared_gaps(points: Floats) -> Floats:
     """From each point to the nearest of those just before and after it."""
-    nearest = np.full(len(points), np.inf, np.float32)
+    least = np.full(len(points), np.inf, np.float32)
     for lag in (1, 2, 3):
         steps = points[lag:] - points[:-lag]
         squared = np.einsum("ij,ij->i", steps, steps)
-        np.minimum(nearest[lag:], squared, out=nearest[lag:])
-        np.minimum(nearest[:-lag], squared, out=nearest[:-lag])
-    return nearest
+        np.minimum(least[lag:], squared, out=least[lag:])
+        np.minimum(least[:-lag], squared, out=least[:-lag])
+    return least
 
 
 def _strays(points: Floats) -> Flags:
     """Points that lie far from all those just before and after them."""
-    nearest = _squared_gaps(points)
-    usual = np.partition(nearest, len(nearest) // 2)[len(nearest) // 2]
-    is_stray: Flags = nearest > _STRAY_STEP**2 * usual
+    least = _squared_gaps(points)
+    usual = np.partition(least, len(least) // 2)[len(least) // 2]
+    is_stray: Flags = least > _STRAY_STEP**2 * usual
     return is_stray

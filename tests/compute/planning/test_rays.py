@@ -6,11 +6,14 @@ import pytest
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.planning import Density, SparseRaster
+from beliefscan.compute.recognition.assumptions import OUTLINE_SHORTFALL
+from beliefscan.compute.scans.prepared import PreparedScan
 from beliefscan.compute.simulation import Group, Placed
 from benchmarks.blocks import milled
-from benchmarks.cast_rig import CastRig
+from benchmarks.cast_rig import CastRig, random_turn
 
 FEW = Density(4, 4, longest=1.0)
+BRICK = milled(((0, 40), (0, 30), (0, 20)), [])
 BALL = Superellipsoid(np.full(3, 20.0), np.ones(2))
 # A mast with a beam, from whose far end a second leg hangs short of the table.
 GALLOWS = milled(
@@ -69,3 +72,16 @@ def test_rays_are_added_where_they_are_aimed(sweeps, instrument, rng):
     spot = rig.measure(stop).points
     assert raster.aim([spot], most=1)
     assert np.linalg.norm(raster.cover(rig.measure).points - spot, axis=1).min() < 1
+
+
+def test_far_apart_rows_state_how_short_of_the_outline_they_fall(instrument, rng):
+    shares, is_along = [], []
+    for _ in range(12):
+        rig = CastRig(instrument, BRICK, random_turn(rng), rng)
+        scan = PreparedScan(SparseRaster(instrument, 0, 20, Density(7, 5)).cover(rig.measure))
+        planes = scan.outline[:-1][np.isfinite(scan.outline[:-1, 4])]
+        corners = (scan.frame.inverse() @ rig.pose).apply(BRICK.vertices)
+        shares.extend(((corners @ planes[:, :3].T).max(axis=0) - planes[:, 3]) / planes[:, 4])
+        is_along.extend(np.abs(scan.frame.rotate(planes[:, :3])[:, 0]) > 0.8)
+    for chosen in np.array(is_along), ~np.array(is_along):
+        assert np.array(shares)[chosen].mean() == pytest.approx(OUTLINE_SHORTFALL, abs=0.1)
