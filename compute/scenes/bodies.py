@@ -15,7 +15,9 @@ from beliefscan.compute.models.surface import Surface
 from beliefscan.compute.recognition import View
 from beliefscan.compute.scans.prepared import PreparedScan
 
-_SAME_SPACE = 0.04  # diameters
+_SAME_SPACE = 0.015  # diameters, on average
+_LOOSE = 0.1  # diameters; a standard deviation
+_MOST_PROPOSALS = 5
 _MOST_SURFACES, _MOST_POSES = 10, 4
 _PAIRS = 48
 _ON_CUT = (Round(ALL, ALL, probes=96, outline_points=48, reaches=(0.08, 0.05, 0.04, 0.04)),)
@@ -33,7 +35,7 @@ class Body(NamedTuple):
             return False
         points = (other.pose @ self.pose.inverse()).apply(self.surface.samples[:64, :3])
         gaps = np.linalg.norm(nearest_points(other.surface.tree, points)[0], axis=1)
-        return bool(gaps.max() < _SAME_SPACE * self.surface.diameter)
+        return bool(gaps.mean() < _SAME_SPACE * self.surface.diameter)
 
     def share_inside(self, points: Floats, depth: float) -> float:
         """Of (N, 3) points in the image's frame, those that lie over `depth` mm within it."""
@@ -54,6 +56,15 @@ def body_in(view: View, frame: Pose) -> Body | None:
     match = max(own, key=lambda one: one.nominal)
     pose = (contenders.scan.frame @ match.pose).inverse() @ frame
     return Body(match.known.shape.surfaces[match.surface], pose)
+
+
+def is_pinned(view: View) -> bool:
+    """False if the best match may slide, as along the corner of a bin: it has not been located."""
+    if not (view.contenders and view.contenders.matches):
+        return False
+    match = view.contenders.best
+    variance = np.linalg.eigvalsh(match.fit.covariance[:3, :3])[-1]
+    return bool(variance < (_LOOSE * match.known.shape.diameter) ** 2)
 
 
 def proposals_from(
@@ -77,4 +88,5 @@ def proposals_from(
         pairs = telling_pairs(scan.local_surface, scan.has_rays, _PAIRS)
         more = (guesses_by_pairs(pairs, surface) for surface in index.surfaces)
         found += search(target, index.surfaces, more, BY_PAIRS)
-    return refined(scan, index.surfaces, sorted(found, key=lambda one: one.costs[0]))
+    proposed = refined(scan, index.surfaces, sorted(found, key=lambda one: one.costs[0]))
+    return proposed[: _MOST_PROPOSALS * (3 if is_wide else 1)]

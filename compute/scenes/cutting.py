@@ -187,7 +187,7 @@ def _support(board: Board, surface: Surface, pose: Pose) -> Floats | None:
         return image.scan.support
     corners, table = (image.frame @ pose.inverse()).apply(surface.hull), floors[0]
     heights, up = table.heights(corners), table.frame.rotation[2]
-    if heights.min() > _RESTING * surface.diameter:
+    if abs(heights.min()) > _RESTING * surface.diameter:
         return None
     return np.append(up, corners[heights.argmin()] @ up - heights.min())
 

@@ -8,10 +8,12 @@ import numpy as np
 
 from beliefscan.compute.arrays import Ints
 from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.matching.proposals import Proposal
 from beliefscan.compute.models.library import Library
 from beliefscan.compute.recognition.view import Searches, View
+from beliefscan.compute.scans.prepared import PreparedScan
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.compute.scenes.bodies import Body, body_in, proposals_from
+from beliefscan.compute.scenes.bodies import Body, body_in, is_pinned, proposals_from
 from beliefscan.compute.scenes.cutting import (
     Cut,
     cut_by_pixels,
@@ -21,7 +23,7 @@ from beliefscan.compute.scenes.cutting import (
 )
 from beliefscan.compute.scenes.leads import FACING, SUPPORT, WORTH, Board
 from beliefscan.compute.scenes.leftovers import leftovers
-from beliefscan.compute.scenes.patches import extent_of
+from beliefscan.compute.scenes.patches import CLAIMED, extent_of
 from beliefscan.compute.scenes.pool import NO_LEADS, Leads, polished, search_board
 
 Observer = Callable[[Scan, Searches | None], View]
@@ -35,6 +37,9 @@ _RUNS_ON = 0.08  # of a cut's pixels, from which another object may lie flush wi
 _MOST_INSIDE = 0.06  # of a surface, that may seem to lie within another object
 _LEAST_LEFT = 0.05  # of the smallest object's area, for a thing to be reported
 _CLEAN = 0.6  # of the rays around a thing, that pass behind it
+_RUNS_FAR = 0.2  # from which it is not worth weighing by itself
+_GLIMPSE = 0.65  # of an outline
+_SAME_THING = 0.7  # of the pixels
 _RIVALS = 20
 
 
@@ -54,10 +59,12 @@ class Find:
 
 
 class _Trial(NamedTuple):
-    leads: Leads
-    cut: Cut
-    view: View
+    """A body, the scan that was cut for it, and what that shows; None if it plainly runs on."""
+
     body: Body
+    area: float
+    cut: Cut
+    view: View | None
 
 
 class Explanation:
@@ -65,83 +72,43 @@ class Explanation:
 
     def __init__(self, board: Board, library: Library, observer: Observer) -> None:
         self.finds: list[Find] = []
-        self._board, self._library, self._observer = board, library, observer
+        self._board, self._index, self._observer = board, library.surfaces, observer
         self._frame = board.patches.image.frame
         self._bodies: list[Body] = []
         self._refused: list[_Trial] = []
-        self._tried = np.zeros(len(board.patches.sizes))
-        self._attempts, self._leads = 0, NO_LEADS
+        self._leads = NO_LEADS
+        self._tried = np.zeros(len(board.patches.sizes))  # the worth of the best lead on each patch
 
     def add_known(self) -> None:
-        for _ in range(_ATTEMPTS):
-            self._search()
-        self._part_flush()
+        for attempt in range(_ATTEMPTS):
+            leads = self._search(attempt)
+            while len(leads := self._promising(leads)):
+                lead, leads = leads[:1], leads[1:]
+                trial = self._follow(lead)
+                if trial and not self._accept(trial):
+                    self._refused.append(trial)
+        for trial in self._refused:
+            if (
+                trial.cut.beyond.mean() > _RUNS_ON
+                and visible_share(self._board, *trial.body) > _GLIMPSE
+            ):
+                self._part_flush(trial)
 
     def add_leftovers(self, has_background: bool) -> None:
-        """Each is cut out with no pose in mind."""
-        least = _LEAST_LEFT * min(one.area for one in self._library.surfaces.surfaces)
-        for pixels in leftovers(self._board, least, has_background):
-            if cut := cut_by_pixels(self._board, pixels):
+        """Each is cut out with no pose in mind, unless a pose has been refused that covers it."""
+        board, least = self._board, _LEAST_LEFT * min(one.area for one in self._index.surfaces)
+        for pixels in leftovers(board, least, has_background):
+            if (board.labels[pixels] == CLAIMED).mean() > 0.5:
+                continue
+            if find := self._refusal_of(pixels):
+                self.finds.append(find)
+            elif cut := cut_by_pixels(board, pixels):
                 self._add_leftover(cut, pixels)
 
-    def _add_leftover(self, cut: Cut, pixels: Ints) -> None:
-        """One that could be known, and is cut cleanly, gets the searches of a scan by itself."""
-        board, scan = self._board, cut.scan
-        is_wide = (
-            extent_of(board.patches.image.points[pixels]) > self._library.surfaces.diameters.max()
-        )
-        is_clean = cut.clear_share > _CLEAN and not is_wide
-        leads = self._leads[np.isin(self._leads.patches, board.labels[pixels])].ranked()[:1]
-        view = self._observer(
-            scan,
-            None
-            if is_clean or not len(leads.surfaces)
-            else self._searches(self._bodies_of(leads), is_wide=False),
-        )
-        body = body_in(view, self._frame) if view.passed else None
-        if not body:
-            self.finds.append(Find(scan, view))
-        elif is_clean and self._is_possible(body):
-            self._accept(cut, view, body)
-        else:  # Too little of it shows, or no rival was searched for.
-            self.finds.append(Find(scan, self._observer(scan, lambda _: [])))
-
-    def _search(self) -> None:
-        rough, leads = search_board(self._board, self._library.surfaces, self._attempts)
-        rivals, self._attempts = leads + rough, self._attempts + 1
-        self._leads += rivals
-        while len((leads := self._promising(leads)).surfaces):
-            lead, leads = leads[:1], leads[1:]
-            if trial := self._try(lead, rivals):
-                self._tried[trial.cut.patches] = lead.table[0, WORTH]
-                if trial.view.passed:
-                    self._accept(trial.cut, trial.view, trial.body)
-                    leads = leads[~np.isin(leads.patches, trial.cut.patches)]
-                else:
-                    self._refused.append(trial)
-
-    def _part_flush(self) -> None:
-        """Objects that lie flush share a patch. They count if together they account for it."""
-        board = self._board
-        for trial in [one for one in self._refused if one.cut.beyond.mean() > _RUNS_ON]:
-            held, rest = trial.cut.pixels[~trial.cut.beyond], trial.cut.pixels[trial.cut.beyond]
-            if (board.labels[trial.cut.pixels] != board.patches.labels[trial.cut.pixels]).any():
-                continue
-            board.claim(held)
-            self._bodies.append(trial.body)
-            rough, leads = search_board(board, self._library.surfaces, 0, trial.cut.patches)
-            self._tried[trial.cut.patches] = 0
-            tries = (self._try(one, leads + rough) for one in self._promising(leads).each())
-            other = next(filter(None, tries), None)
-            board.release(held)
-            self._bodies.pop()
-            if other and other.view.passed and np.isin(rest, other.cut.pixels).mean() > 0.5:
-                board.claim(other.cut.pixels)
-                again = self._try(trial.leads[:1], trial.leads)
-                board.release(other.cut.pixels)
-                if again and again.view.passed:
-                    self._accept(other.cut, other.view, other.body)
-                    self._accept(again.cut, again.view, again.body)
+    def _search(self, attempt: int, only: Ints | None = None) -> Leads:
+        rough, leads = search_board(self._board, self._index, attempt, only)
+        self._leads += leads + rough
+        return leads
 
     def _promising(self, leads: Leads) -> Leads:
         worth, support, facing = leads.table[:, [WORTH, SUPPORT, FACING]].T
@@ -149,54 +116,112 @@ class Explanation:
         is_new = worth > _WORTHIER * self._tried[leads.patches]
         return leads[is_seen & is_new & (worth > _LEAST_WORTH * support)]
 
-    def _try(self, lead: Leads, rivals: Leads) -> _Trial | None:
-        """Cut a scan out for the lead, and weigh on it all that was proposed for its patches."""
-        index, area = self._library.surfaces, float(lead.table[0, SUPPORT])
-        body = self._bodies_of(lead)[0]
+    def _follow(self, lead: Leads) -> _Trial | None:
+        [body], area = self._bodies_of(lead), float(lead.table[0, SUPPORT])
         if not (cut := self._cut_for(body, area)):
             return None
-        near = rivals[np.isin(rivals.patches, cut.patches)].ranked()
-        leads = lead + polished(self._board, index, near.firsts(near.surfaces, 2)[:_RIVALS], 2)
-        starts = self._bodies_of(leads)
-        view = self._observer(cut.scan, self._searches(starts, is_wide=False))
-        winner = body_in(view, self._frame) if view.passed else None
-        # A cut for another pose may lack what speaks against this one, and a glimpse has rivals
-        # that no vote was cast for.
-        if winner and (cut.clear_share < _CLEAN or not winner.fills_space_of(body)):
-            if not (cut := self._cut_for(winner, area)):
-                return None
-            body, view = (
-                winner,
-                self._observer(cut.scan, self._searches([winner, *starts], is_wide=True)),
+        if cut.beyond.mean() > _RUNS_FAR:
+            self._tried[cut.patches] = np.maximum(
+                self._tried[cut.patches], lead.table[0, WORTH] / 2
             )
-            if view.passed and not self._is_possible(body_in(view, self._frame) or body):
-                return None
-        return _Trial(leads, cut, view, body)
+            return _Trial(body, area, cut, None)
+        self._tried[cut.patches] = np.maximum(self._tried[cut.patches], lead.table[0, WORTH])
+        return self._try(body, area, cut)
+
+    def _try(self, body: Body, area: float, cut: Cut, may_recut: bool = True) -> _Trial | None:
+        """Weigh on a body's cut all that was proposed for its patches."""
+        near = self._leads[np.isin(self._leads.patches, cut.patches)].ranked()
+        rivals = polished(self._board, self._index, near.firsts(near.surfaces, 2)[:_RIVALS], 2)
+        # A glimpse also fits objects that no vote was cast for.
+        is_wide = not may_recut or visible_share(self._board, *body) < _GLIMPSE
+        view = self._observe(cut, [body, *self._bodies_of(rivals)], is_wide)
+        winner = body_in(view, self._frame) if view.passed else None
+        if not winner or winner.fills_space_of(body):
+            return _Trial(winner or body, area, cut, view)
+        # The cut was made for another pose, and may lack what speaks against this one.
+        if not (again := self._cut_for(winner, area)):
+            return None
+        return (
+            self._try(winner, area, again, False) if may_recut else _Trial(winner, area, cut, view)
+        )
+
+    def _part_flush(self, trial: _Trial) -> None:
+        """Objects that lie flush share a patch. They count if together they account for it."""
+        board, cut = self._board, trial.cut
+        if (board.labels[cut.pixels] == CLAIMED).mean() > _RUNS_ON:
+            return
+        with board.claimed(cut.pixels[~cut.beyond]):
+            self._bodies.append(trial.body)
+            self._tried[cut.patches] = 0
+            leads = self._promising(self._search(0, cut.patches))
+            other = next(filter(None, map(self._follow, leads.each())), None)
+            self._bodies.pop()
+        if not (other and other.view and other.view.passed):
+            return
+        if np.isin(cut.pixels[cut.beyond], other.cut.pixels).mean() > 0.5:
+            with board.claimed(other.cut.pixels):
+                rest = self._cut_for(trial.body, trial.area)
+                again = self._try(trial.body, trial.area, rest) if rest else None
+            if again and self._accept(again):
+                self._accept(other)
+
+    def _refusal_of(self, pixels: Ints) -> Find | None:
+        for trial in self._refused:
+            shared = int(np.isin(pixels, trial.cut.pixels[~trial.cut.beyond]).sum())
+            is_same = shared > _SAME_THING * max(len(pixels), len(trial.cut.pixels))
+            if (
+                is_same
+                and trial.view
+                and not trial.view.passed
+                and visible_share(self._board, *trial.body) > _GLIMPSE
+            ):
+                return Find(trial.cut.scan, trial.view)
+        return None
+
+    def _add_leftover(self, cut: Cut, pixels: Ints) -> None:
+        board = self._board
+        could_be_known = extent_of(board.patches.image.points[pixels]) < self._index.diameters.max()
+        leads = self._leads[np.isin(self._leads.patches, board.labels[pixels])].ranked()[:1]
+        is_wide = not len(leads) or (could_be_known and cut.clear_share > _CLEAN)
+        view = self._observe(cut, self._bodies_of(leads), bool(is_wide))
+        body = body_in(view, self._frame) if view.passed else None
+        if body:
+            own = self._cut_for(body, len(pixels))
+            trial = self._try(body, len(pixels), own, False) if own else None
+            if trial and self._accept(trial):
+                return
+            # Too little of that object shows, or it cannot lie there.
+            view = self._observer(cut.scan, lambda _: [])
+        self.finds.append(Find(cut.scan, view))
+
+    def _observe(self, cut: Cut, starts: list[Body], is_wide: bool) -> View:
+        def searches(scan: PreparedScan) -> list[list[Proposal]]:
+            return [proposals_from(scan, self._frame, self._index, starts, is_wide)]
+
+        return self._observer(cut.scan, searches)
+
+    def _accept(self, trial: _Trial) -> bool:
+        body, view, board = trial.body, trial.view, self._board
+        if not (view and view.passed and is_pinned(view)):
+            return False
+        self.finds.append(Find(trial.cut.scan, view, visible_share(board, *body)))
+        self._bodies.append(body)
+        board.claim(trial.cut.pixels)
+        board.claim(glimpses_of(board, *body))
+        self._tried[trial.cut.patches] = np.inf
+        return True
 
     def _cut_for(self, body: Body, area: float) -> Cut | None:
-        cut = cut_by_pose(self._board, *body, area) if self._is_possible(body) else None
-        return cut if cut and cut.is_telling(self._board.patches.noise) else None
+        """None unless enough of it would show, and it keeps out of what has been found."""
+        board, points = self._board, body.pose.inverse().apply(body.surface.samples[:128, :3])
+        depth = 2 * board.tolerance(body.surface)
+        if any(one.share_inside(points, depth) > _MOST_INSIDE for one in self._bodies):
+            return None
+        if visible_share(board, *body) < _LEAST_VISIBLE:
+            return None
+        cut = cut_by_pose(board, *body, area)
+        return cut if cut and cut.is_telling(board.patches.noise) else None
 
     def _bodies_of(self, leads: Leads) -> list[Body]:
-        surfaces = self._library.surfaces.surfaces
         rows = zip(leads.surfaces, leads.table, strict=True)
-        return [Body(surfaces[at], Pose.unpack(row[:12])) for at, row in rows]
-
-    def _searches(self, starts: list[Body], is_wide: bool) -> Searches:
-        return lambda scan: [
-            proposals_from(scan, self._frame, self._library.surfaces, starts, is_wide)
-        ]
-
-    def _accept(self, cut: Cut, view: View, body: Body) -> None:
-        body = body_in(view, self._frame) or body
-        self.finds.append(Find(cut.scan, view, visible_share(self._board, *body)))
-        self._bodies.append(body)
-        self._board.claim(cut.pixels)
-        self._board.claim(glimpses_of(self._board, *body))
-
-    def _is_possible(self, body: Body) -> bool:
-        """Whether enough of it would show, and it keeps out of what has been found."""
-        points = body.pose.inverse().apply(body.surface.samples[:128, :3])
-        depth = 2 * self._board.tolerance(body.surface)
-        is_apart = all(one.share_inside(points, depth) < _MOST_INSIDE for one in self._bodies)
-        return is_apart and visible_share(self._board, *body) > _LEAST_VISIBLE
+        return [Body(self._index.surfaces[at], Pose.unpack(row[:12])) for at, row in rows]

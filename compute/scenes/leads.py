@@ -5,6 +5,8 @@ whose rays pass through it, and less those of its patches that run on beyond it.
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -103,8 +105,13 @@ class Board:
     def claim(self, pixels: Ints) -> None:
         self.labels[pixels], self._cells[pixels, 2] = CLAIMED, 0
 
-    def release(self, pixels: Ints) -> None:
-        self.labels[pixels], self._cells[pixels, 2] = self.patches.labels[pixels], 1
+    @contextmanager
+    def claimed(self, pixels: Ints) -> Iterator[None]:
+        """Claim them for a while."""
+        labels, cells = self.labels[pixels], self._cells[pixels]
+        self.claim(pixels)
+        yield
+        self.labels[pixels], self._cells[pixels] = labels, cells
 
     def tolerance(self, surface: Surface) -> float:
         """How far off a pixel may be from a pose that is still rough."""

@@ -71,6 +71,16 @@ class Patches:
         ]
 
     @cached_property
+    def is_off_table(self) -> Flags:
+        """(S,) which patches lie lower than the largest floor, if anything stands on that."""
+        if not (self.floors and len(self.sizes)):
+            return np.zeros(len(self.sizes), bool)
+        points = self.image.frame.apply(self.image.points[self.probes[:, :8].ravel()])
+        clearances = self.floors[0].clearance(points)
+        is_laden = ((clearances > 2) & self.floors[0].covers(points)).any()
+        return np.asarray(is_laden & (clearances.reshape(-1, 8).max(axis=1) < -1))
+
+    @cached_property
     def extents(self) -> Floats:
         """(S,) about the greatest distance within each patch."""
         return extent_of(self.image.points[self.probes])

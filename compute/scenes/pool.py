@@ -28,6 +28,9 @@ class Leads:
     def __getitem__(self, chosen: Ints | Flags | slice) -> "Leads":
         return Leads(self.surfaces[chosen], self.table[chosen])
 
+    def __len__(self) -> int:
+        return len(self.surfaces)
+
     def __add__(self, other: "Leads") -> "Leads":
         return Leads(np.append(self.surfaces, other.surfaces), np.vstack([self.table, other.table]))
 
@@ -36,7 +39,7 @@ class Leads:
         return self.table[:, PATCH].astype(np.int64)
 
     def each(self) -> Iterator["Leads"]:
-        return (self[at : at + 1] for at in range(len(self.surfaces)))
+        return (self[at : at + 1] for at in range(len(self)))
 
     def ranked(self) -> "Leads":
         return self[np.argsort(-self.table[:, WORTH], kind="stable")]
@@ -60,6 +63,7 @@ def search_board(
     """
     patches, image = board.patches, board.patches.image
     is_free = board.labels[patches.probes] >= 0
+    is_free &= ~patches.is_off_table[:, None]
     if only is not None:
         is_free &= np.isin(np.arange(len(is_free)), only)[:, None]
     areas = patches.sizes * image.width_at(image.points[patches.probes[:, 0], 2]) ** 2
