@@ -92,10 +92,15 @@ def _is_floor_of(points: Floats, normals: Floats, side: Flags, cell: float) -> b
 
 def share_over(points: Floats, outline: Floats, slack: float) -> float:
     """The share of the points that lie over the convex footprint of the others."""
-    angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+    return float(is_over(points, outline, slack).mean())
+
+
+def is_over(points: Floats, outline: Floats, slack: float) -> Flags:
+    """Which of the points lie over the convex footprint of the others, grown by `slack`."""
+    angles = np.linspace(0, 2 * np.pi, 120, endpoint=False)
     outward = np.array([np.cos(angles), np.sin(angles)])
     limits = (outline[:, :2] @ outward).max(axis=0) + slack
-    return float((points[:, :2] @ outward <= limits).all(axis=1).mean())
+    return np.asarray((points[:, :2] @ outward <= limits).all(axis=1))
 
 
 def components(count: int, links: Ints) -> list[Ints]:

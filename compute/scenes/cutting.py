@@ -30,7 +30,7 @@ _ACROSS = 40  # rays that measure how much shows
 class Cut:
     """One object's scan, in the scene's frame, and the pixels and patches that it takes up.
 
-    `beyond` marks those of the pixels that lie off the surface that it was cut for.
+    `beyond` marks those of the pixels whose hits lie off the surface that it was cut for.
     """
 
     scan: Scan
@@ -96,10 +96,9 @@ class _Window:
         return is_on
 
     def heights(self, chosen: Flags) -> Floats:
-        """How far the chosen rays end from the nearest table or wall, in mm."""
-        points = self.image.ends[self.rays[chosen]]
-        heights = [np.abs(one.heights(points)) for one in self.board.patches.planes]
-        return np.asarray(np.min([np.full(len(points), math.inf), *heights], axis=0))
+        """How far the chosen rays end from the table, in mm."""
+        floors, points = self.board.patches.floors, self.image.ends[self.rays[chosen]]
+        return np.abs(floors[0].heights(points)) if floors else np.full(len(points), math.inf)
 
     def cut(self, is_hit: Flags, patches: Ints, gaps: Floats) -> Cut:
         """`gaps` say how far each ray ends behind a model, in tolerances; NaN if it misses."""
@@ -129,7 +128,7 @@ class _Window:
         coarse = np.ix_(*(np.arange(count) // self.step for count in pixels.shape))
         is_own = np.isin(labels, patches) | (has_hit[coarse] & (labels == CREASE))
         is_on = np.asarray((np.abs(gaps) < 2).any(axis=2))
-        return Cut(scan, pixels[is_own], patches, ~is_on[coarse][is_own])
+        return Cut(scan, pixels[is_own], patches, (has_hit & ~is_on)[coarse][is_own])
 
 
 def cut_by_pose(board: Board, surface: Surface, pose: Pose, area: float) -> Cut | None:

@@ -39,6 +39,7 @@ _LEAST_LEFT = 0.05  # of the smallest object's area, for a thing to be reported
 _CLEAN = 0.6  # of the rays around a thing, that pass behind it
 _RUNS_FAR = 0.2  # from which it is not worth weighing by itself
 _GLIMPSE = 0.65  # of an outline
+_HALF, _DOUBT = 0.5, 0.05  # of an outline; a belief in `unknown`
 _SAME_THING = 0.7  # of the pixels
 _RIVALS = 20
 
@@ -97,7 +98,7 @@ class Explanation:
     def add_leftovers(self, has_background: bool) -> None:
         """Each is cut out with no pose in mind, unless a pose has been refused that covers it."""
         board, least = self._board, _LEAST_LEFT * min(one.area for one in self._index.surfaces)
-        for pixels in leftovers(board, least, has_background):
+        for pixels in leftovers(board, (least, self._index.diameters.max()), has_background):
             if (board.labels[pixels] == CLAIMED).mean() > 0.5:
                 continue
             if find := self._refusal_of(pixels):
@@ -156,14 +157,20 @@ class Explanation:
             leads = self._promising(self._search(0, cut.patches))
             other = next(filter(None, map(self._follow, leads.each())), None)
             self._bodies.pop()
-        if not (other and other.view and other.view.passed):
+        if not (other and self._stands_alone(other)):
             return
         if np.isin(cut.pixels[cut.beyond], other.cut.pixels).mean() > 0.5:
             with board.claimed(other.cut.pixels):
                 rest = self._cut_for(trial.body, trial.area)
                 again = self._try(trial.body, trial.area, rest) if rest else None
-            if again and self._accept(again):
+            if again and self._stands_alone(again):
+                self._accept(again)
                 self._accept(other)
+
+    def _stands_alone(self, trial: _Trial) -> bool:
+        """Each of two flush objects hides an end of the other, so a weak fit must not vouch."""
+        view, is_seen = trial.view, visible_share(self._board, *trial.body) > _HALF
+        return bool(view and view.passed and is_pinned(view) and is_seen and view.unknown < _DOUBT)
 
     def _refusal_of(self, pixels: Ints) -> Find | None:
         for trial in self._refused:

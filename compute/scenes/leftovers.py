@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from beliefscan.compute.arrays import Floats, Ints
+from beliefscan.compute.arrays import Flags, Floats, Ints
 from beliefscan.compute.geometry.neighbours import sample, voxel_means
 from beliefscan.compute.geometry.pose import Pose
-from beliefscan.compute.isolation.cuts import share_over
+from beliefscan.compute.isolation.cuts import is_over, share_over
 from beliefscan.compute.isolation.pieces import Surface
 from beliefscan.compute.isolation.table import Table, find_table
 from beliefscan.compute.scans.scan import Scan
@@ -15,20 +15,34 @@ from beliefscan.compute.scenes.patches import BACKGROUND, CLAIMED, CREASE
 _TABLE_SAMPLE = 1000
 _MOST_CELLS = 1500
 _FEWEST_PIXELS = 30
+_WALL = 8  # pixels, as thick as the wall of a bin may be
 _NARROWEST = 3  # pixels; a strip that is narrower is the rim of something else
 
 
-def leftovers(board: Board, least_area: float, has_background: bool) -> list[Ints]:
-    """The pixels of each thing that stands on the table, or anywhere if there is no table."""
-    image, labels = board.patches.image, board.labels
+def leftovers(board: Board, sizes: tuple[float, float], has_background: bool) -> list[Ints]:
+    """The pixels of each thing that stands on the table, or anywhere if there is no table.
+
+    `sizes` are the least area that is worth reporting, and the width of the widest known object.
+    """
+    image, labels, (least_area, widest) = board.patches.image, board.labels, sizes
     table = None if has_background or image.scan.clear is not None else _table(board)
     is_left = labels >= CREASE
     if table:
-        is_left[_bulky(board, table)] = True
+        is_wide = np.isin(labels, np.flatnonzero(board.patches.extents > widest))
+        is_wide |= (labels == BACKGROUND) & image.is_hit
+        walls = _standing(board, table, np.flatnonzero(is_wide))
+        is_left[walls] = not (is_bin := _holds_others(board, table, walls))
+        if is_bin:
+            rest = np.flatnonzero(is_left)
+            is_left[rest[_is_along_walls(board, table, rest, walls)]] = False
     pixels: Ints = np.flatnonzero(is_left)
     if table:
         pixels = pixels[table.clearance(image.frame.apply(image.points[pixels])) > 1]
-    pixels = _without_strips(pixels, image.shape)
+    # Beside found objects, slivers are their edges. Alone, they show that the table is not empty.
+    if (labels == CLAIMED).any():
+        pixels = _without_strips(pixels, image.shape)
+    else:
+        least_area = 0.0
     if len(pixels) < _FEWEST_PIXELS:
         return []
     width = float(np.median(image.width_at(image.points[pixels, 2])))
@@ -45,8 +59,6 @@ def leftovers(board: Board, least_area: float, has_background: bool) -> list[Int
     pieces = [piece for lump in lumps for piece in surface.split(lump)]
     pieces = surface.rejoined(pieces, overshoot) if pieces else []
     things = [pixels[np.isin(owners, piece)] for piece in pieces]
-    if table:
-        things = [one for one in things if not _holds_others(board, table, one)]
     return sorted(
         (one for one in things if len(one) >= max(_FEWEST_PIXELS, least_area / width**2)),
         key=len,
@@ -62,13 +74,13 @@ def _table(board: Board) -> Table | None:
     )
 
 
-def _bulky(board: Board, table: Table) -> Ints:
-    """The pixels of planes that stand on the table, unless they are the walls of a bin."""
-    if len(board.patches.planes) < 2:
-        return np.empty(0, np.int64)
-    is_plane = (board.labels == BACKGROUND) & board.patches.image.is_hit
-    walls = _standing(board, table, np.flatnonzero(is_plane))
-    return walls[:0] if _holds_others(board, table, walls) else walls
+def _is_along_walls(board: Board, table: Table, pixels: Ints, walls: Ints) -> Flags:
+    """Which pixels lie over the outline of a bin, as the rest of its rim and walls does."""
+    image = board.patches.image
+    to_table, slack = table.frame @ image.frame, _WALL * image.pixel
+    outline = to_table.apply(image.points[sample(walls, _TABLE_SAMPLE)])
+    points = to_table.apply(image.points[pixels])
+    return is_over(points, outline, slack) & ~is_over(points, outline, -slack)
 
 
 def _standing(board: Board, table: Table, pixels: Ints) -> Ints:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from beliefscan.compute.geometry.neighbours import sample
-from beliefscan.compute.isolation import Background, split_scene
+from beliefscan.compute.isolation import Background, find_table, split_scene
 from beliefscan.compute.models.library import Library
 from beliefscan.compute.recognition.view import Searches, View, observe
 from beliefscan.compute.scans.sampling import check_faces_sensor
@@ -56,6 +56,8 @@ def find_in_scene(
     explanation = Explanation(board, library, observer)
     explanation.add_known()
     explanation.add_leftovers(has_background=background is not None)
+    if not (explanation.finds or background or scene.clear is not None or find_table(scene)):
+        return [Find(scene, observer(scene))]  # no table shows, so it is not an empty one
     return sorted(explanation.finds, key=_rank)
 
 

@@ -5,9 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from beliefscan.compute.geometry.pose import Pose, frame_along, random_rotation
 from beliefscan.compute.recognition import Library, learn_object
+from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.scenes import find_in_scene
-from tests.compute.test_isolation import box, photograph, pot
+from beliefscan.compute.scenes.image import range_image
+from beliefscan.compute.simulation import Group, Sensor, measure
+from tests.compute.test_isolation import CAMERA, box, photograph, pot
 
 SIZES = {"brick": (80, 50, 30), "long_brick": (100, 50, 30), "cube": (40, 40, 40)}
 
@@ -69,3 +73,55 @@ def test_with_unknown_rays_the_table_still_divides_it(library):
         photograph([lying("brick", (-60, 0, 0), 20), lying("cube", (60, 0, 0), 30)])[0], origin=None
     )
     assert len(find_in_scene(scan, library)) == 2
+
+
+def test_objects_that_lie_flush_are_parted_but_one_stranger_is_not(library):
+    pair = photograph([lying("brick", (0, -25, 0)), lying("brick", (15, 25, 0))])[0]
+    assert names(find_in_scene(pair, library)) == ["brick", "brick"]
+    stranger = photograph([box((70, 60, 50), (0, 0, 0), 30)], surroundings=())[0]
+    assert [find.view.best for find in find_in_scene(stranger, library)] == [None]
+
+
+@pytest.mark.parametrize("size", [(120, 4, 4), (200, 160, 60)], ids=["thin", "wider than any"])
+def test_a_table_with_something_on_it_is_never_empty(library, size):
+    [find] = find_in_scene(photograph([box(size, (0, 0, 0), 30)])[0], library)
+    assert find.view.unknown > 0.9
+
+
+def test_a_part_in_a_bin_is_found_and_the_bin_is_not(library):
+    walls = [box((4, 200, 45), (x, 0, 0)) for x in (-98, 98)]
+    walls += [box((200, 4, 45), (0, y, 0)) for y in (-98, 98)]
+    scan = photograph([*walls, lying("brick", (10, 30, 0), 25)])[0]
+    assert [find.view.best for find in find_in_scene(scan, library)] == ["brick"]
+
+
+def test_parallel_rays_with_the_table_taken_away_as_on_the_rig(library):
+    axes, rng = frame_along(-CAMERA), np.random.default_rng(0)
+    places = np.stack(np.meshgrid(np.arange(-130, 130, 1.0), np.arange(-90, 90, 3.0)), axis=-1)
+    starts, way = CAMERA + places.reshape(-1, 2) @ axes[:, :2].T, axes[:, 2]
+    things = Group([lying("brick", (-60, 0, 0), 20), lying("cube", (60, 0, 0), 30)])
+    ranges = measure(things, starts, way, Sensor(0.05), rng)
+    hit = np.isfinite(ranges)
+    scan = Scan(
+        starts[hit] + ranges[hit, None] * way, direction=way, clear=starts[~hit] + 700 * way
+    )
+    assert names(find_in_scene(scan, library)) == ["brick", "cube"]
+
+
+def test_copied_and_wild_points_and_another_frame_change_nothing(library):
+    rng, scan = np.random.default_rng(0), photograph([lying("brick", (0, 0, 0), 20)])[0]
+    points = np.vstack([scan.points.repeat(3, axis=0), rng.uniform(-5e4, 5e4, (20, 3))])
+    elsewhere = Pose(random_rotation(rng), np.full(3, 2e5))
+    [find] = find_in_scene(replace(scan, points=points).moved(elsewhere), library)
+    assert middle_of(find) == pytest.approx(elsewhere.apply(np.array([0, 0, 15])), abs=0.5)
+
+
+def test_the_image_holds_each_pixels_most_central_ray_and_its_normal():
+    scan = photograph([], noise=0)[0]
+    image = range_image(scan, 70)
+    places = image.places(image.frame.inverse().apply(scan.points))
+    pixels, offsets = image.pixels_at(places), np.linalg.norm(places % 1 - 0.5, axis=1)
+    least = np.full(len(image.points), np.inf)
+    np.minimum.at(least, pixels, offsets)
+    assert offsets[image.rays[image.is_hit, 0]] == pytest.approx(least[image.is_hit], abs=1e-3)
+    assert np.median(image.frame.rotate(image.normals[image.is_hit])[:, 2]) > 0.999
