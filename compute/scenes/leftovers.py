@@ -100,7 +100,7 @@ def _holds_others(board: Board, table: Table, pixels: Ints) -> bool:
     outline, contents = (
         to_table.apply(image.points[sample(one, _TABLE_SAMPLE)]) for one in (pixels, others)
     )
-    is_under_rim = np.median(contents[:, 2]) < outline[:, 2].max() + _NARROWEST * image.pixel
+    is_under_rim = np.quantile(contents[:, 2], 0.1) < outline[:, 2].max() - _NARROWEST * image.pixel
     return bool(is_under_rim and share_over(contents, outline, -_NARROWEST * image.pixel) > 0.5)
 
 
