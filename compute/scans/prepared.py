@@ -169,8 +169,8 @@ class PreparedScan:
             return np.zeros(len(ways))
         places = self.hits[:, :2]
         probes = evenly(places, _FEWEST_PROBES)
-        steps = places[nearest(tree_of(places), probes, 5)[1][:, 1:]] - probes[:, None]
-        steps = unit(steps.reshape(-1, 2) + 1e-9)
+        offsets = places[nearest(tree_of(places), probes, 5)[1][:, 1:]] - probes[:, None]
+        steps = unit(offsets.reshape(-1, 2) + 1e-9)
         spreads, axes = np.linalg.eigh(steps.T @ steps / len(steps))
         cosines: Floats = (spreads[1] - spreads[0]) ** 0.5 * (ways @ axes[:, 1]) ** 2
         return cosines
