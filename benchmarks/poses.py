@@ -50,7 +50,12 @@ def worst_gap(mesh, stated, truth):
 
 
 def region_holds(mesh, stated, truth):
-    """Whether an `ObjectPose`'s 95% region, with its listed symmetries, holds the truth."""
+    """Whether an `ObjectPose`'s 95% region, with its symmetries and rivals, holds the truth."""
+    poses = [stated.pose, *(rival for rival, _ in stated.rivals)]
+    return any(_holds(mesh, stated.moved(pose @ stated.pose.inverse()), truth) for pose in poses)
+
+
+def _holds(mesh, stated, truth):
     corners = mesh.triangles
     areas = trimesh.triangles.area(corners)
     center = areas @ corners.mean(axis=1) / areas.sum()  # every symmetry leaves it in place

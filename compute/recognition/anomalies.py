@@ -12,6 +12,7 @@ from beliefscan.compute.models.surface import SAMPLES, Surface
 from beliefscan.compute.recognition import assumptions as assume
 from beliefscan.compute.recognition.outline import Outline
 from beliefscan.compute.recognition.rays import (
+    AGREES,
     DISAGREES,
     GAIN,
     NORMAL,
@@ -148,6 +149,19 @@ def disagreeing(
     excess = min((share / variants.off_share) ** 3, 25 * share / variants.off_share)
     cost += sum(anomaly.gain for anomaly in found) + excess
     return Anomalies(found, cost, min(float(unrelated), cost) + excess)
+
+
+def hits_in_closed_mouths(
+    found: list[Anomaly], tests: RayTests, hits: int, variants: Variants
+) -> int:
+    """How many hits that do not agree lie in the mouths of recesses that an anomaly closes."""
+    closed = [one.places - PATCHES for one in found if one.depth > 0]
+    if not (closed and len(variants.mouths)):
+        return 0
+    mouths = variants.mouths[np.isin(variants.mouth_features, np.concatenate(closed))]
+    points = tests.table[:hits][tests.outcomes[:hits] != AGREES, None, POINT:NORMAL]
+    is_inside = np.linalg.norm(points - mouths[:, :3], axis=2) < mouths[:, -1]
+    return int(np.count_nonzero(is_inside.any(axis=1)))
 
 
 def _surprises(severities: Floats, population: Floats, smoothness: float) -> Floats:

@@ -76,12 +76,14 @@ def judge(
     sigma = math.hypot(sensor.noise, sensor.smooth_error)
     tests = cast_rays(scan, surface, pose, sensor, variants.model_sigma)
     outcomes = np.bincount(tests.outcomes[:hits], minlength=4)
+    odd = anomalies.disagreeing(scan, tests, surface, pose, variants, sensor)
+    paid_for = anomalies.hits_in_closed_mouths(odd.found, tests, hits, variants)
 
     # Within a cell, a hit that does not agree counts as just too far off to.
     cells = pool(tests, hits, shape.bounds)
     filled, limit = np.count_nonzero(cells.counts), math.hypot(sigma, variants.model_sigma)
     squares = cells.scatter[MEASURED, MEASURED]
-    squares += (hits - outcomes[AGREES]) * (assume.OFF_DEVIATIONS * limit) ** 2
+    squares += (hits - outcomes[AGREES] - paid_for) * (assume.OFF_DEVIATIONS * limit) ** 2
     variance = squares / (hits - filled) + (known.tolerance / 4) ** 2
     per_cell = np.interp((sensor.noise / sigma) ** 2, (0, 1), assume.RAYS_PER_CELL)
     independent = min(float(per_cell) * len(cells.counts), hits / 2)
@@ -97,7 +99,6 @@ def judge(
     fit = integrate(cells, weight, sensor.noise, levels, outline, variants)
 
     features = np.where(tests.outcomes == AGREES, surface.feature_of[tests.triangles], -1)[:hits]
-    odd = anomalies.disagreeing(scan, tests, surface, pose, variants, sensor)
     odd += anomalies.offset_features(scan, tests, features, shape, variants, sensor)
     odd += anomalies.gaps(outline, surface, variants)
     untaught = assume.UNTAUGHT * max(outcomes[UNTAUGHT] / hits - shape.misfit.share, 0)
