@@ -40,18 +40,22 @@ def coverage(
         return shares
     rays = np.bincount(features + 1, minlength=len(shape.features) + 1)[1:]
     if scan.has_rays and len(variants.mouths):
-        rays = rays + np.bincount(
-            variants.mouth_features,
-            _rays_into(scan, surface, pose, variants.mouths, variants.least / 2),
-            len(rays),
+        into, closing = (
+            np.bincount(variants.mouth_features, counts, len(rays))
+            for counts in _rays_at(scan, surface, pose, variants.mouths, variants.least)
         )
+        # Hits on a lid would lie near enough to the wall to agree with it.
+        rays = (rays + into) * _RAY_MISSES**(2 * closing)
     return np.append(shares, 1 - _RAY_MISSES**rays)
 
 
-def _rays_into(
-    scan: PreparedScan, surface: Surface, pose: Floats, mouths: Floats, depth: float
-) -> Floats:
-    """How many rays went `depth` mm into each hole's mouth: (M, 7) centres, axes and radii."""
+def _rays_at(
+    scan: PreparedScan, surface: Surface, pose: Floats, mouths: Floats, least: float
+) -> tuple[Floats, Floats]:
+    """How many rays went into each hole's mouth, and how many more ended across it.
+
+    `mouths` is (M, 7): centres, outward axes and radii. A ray must go half of `least` mm in.
+    """
     to_model = Pose.unpack(pose)
     centers = to_model.inverse().apply(mouths[:, :3])
     rays = unit(centers * scan.convergence + (0, 0, 1))
@@ -61,12 +65,15 @@ def _rays_into(
     offsets = scan.rays[:, :3] - centers[is_open, None]
     depths = np.vecdot(offsets, rays[is_open, None])
     aside = np.sqrt(np.maximum(np.vecdot(offsets, offsets) - depths**2, 0))
-    radii, counts = mouths[is_open, 6:], np.zeros(len(mouths))
-    # A hit on the face that closes a missing hole may lie beyond the mouth's middle, but not below.
-    sunk = -np.vecdot(offsets, to_model.inverse().rotate(mouths[is_open, 3:6])[:, None])
-    counts[is_open] = ((aside < radii * cosines[is_open, None]) & (sunk > depth)).sum(axis=1)
+    radii, (counts, closing) = mouths[is_open, 6:], np.zeros((2, len(mouths)))
+    below = -np.vecdot(offsets, to_model.inverse().rotate(mouths[is_open, 3:6])[:, None])
+    level = max(least / 2, 2 * scan.noise)
+    counts[is_open] = ((aside < radii * cosines[is_open, None]) & (below > level)).sum(axis=1)
+    inner = radii - assume.BEAM_WIDTH * scan.pitch - scan.noise
+    is_across = (np.abs(below) < level) & (np.hypot(aside, depths) < inner)
+    closing[is_open] = np.maximum(is_across.sum(axis=1) - counts[is_open] / 2, 0)
     if scan.scan.clear is None:
         # Rays that passed through left no record, but they were as dense as those on the rim.
         rim = (aside < radii + 2 * scan.pitch).sum(axis=1)
         counts[is_open] += rim * radii[:, 0] / (radii[:, 0] + 2 * scan.pitch) * (rim > math.tau)
-    return counts
+    return counts, closing

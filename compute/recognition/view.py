@@ -89,8 +89,11 @@ class View(Posterior):
         matches = self.contenders.matches.get(self.library.indices[name]) if self.contenders else []
         if not (matches and self.contenders):
             return None
-        poses = [(one.pose, one.fit.covariance, one.nominal) for one in matches]
-        return pose_among(self.library[name].shape, poses).moved(self.contenders.scan.frame)
+        scan, sensor = self.contenders.scan, self.contenders.sensor
+        # A smooth error as wide as the scan leaves no trace but in the pose.
+        unseen = np.diag(np.repeat([1, 1 / scan.radius], 3) * sensor.smooth_error) ** 2
+        poses = [(one.pose, one.fit.covariance + unseen, one.nominal) for one in matches]
+        return pose_among(self.library[name].shape, poses).moved(scan.frame)
 
     @cached_property
     def parts(self) -> list[NamedPart]:
