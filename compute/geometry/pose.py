@@ -41,6 +41,12 @@ class Pose:
         numbers = numbers.astype(float)
         return Pose(numbers[:9].reshape(3, 3), numbers[9:])
 
+    @staticmethod
+    def of_step(step: Floats) -> Pose:
+        """From (6,) a shift in mm and a rotation vector in radians."""
+        angle = float(np.linalg.norm(step[3:]))
+        return Pose(rotation_about(step[3:], np.degrees(angle)) if angle else np.eye(3), step[:3])
+
     def __matmul__(self, first: Pose) -> Pose:
         return Pose(self.rotation @ first.rotation, self.apply(first.translation))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from beliefscan.compute.arrays import Flags, Floats, Ints
 from beliefscan.compute.geometry.bvh import first_hits
-from beliefscan.compute.geometry.pose import Pose, rotation_about, unit
+from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.models.surface import Surface
 from beliefscan.compute.recognition import rays
 from beliefscan.compute.scans.prepared import PreparedScan
@@ -179,5 +179,4 @@ def _best_fit(readings: Readings, scale: float, size: float) -> Pose:
     for _ in range(_REWEIGHTINGS):
         weighted = slopes.T / (scale**2 + (depths + slopes @ step) ** 2)
         step = -np.linalg.solve(weighted @ slopes + np.eye(6) / _HELD**2, weighted @ depths)
-    turn = step[3:] / size
-    return Pose(rotation_about(turn + 1e-12, math.degrees(math.hypot(*turn))), step[:3])
+    return Pose.of_step(np.append(step[:3], step[3:] / size))

@@ -1,10 +1,12 @@
-"""Every number that the likelihood assumes, in one place. docs/likelihood.md explains them."""
+"""What the likelihood assumes of parts and sensors. docs/likelihood.md explains each number."""
 
 import numpy as np
 
 # What else may be on the table: the shares of `unknown`.
 UNRELATED = 0.35
 RESIZED = 0.56  # a known object of another overall size
+# Of those: along each axis, and by one flat end; along each diagonal; overall; about an axis.
+STRETCHED, END_MOVED, SKEWED, SCALED, WIDENED = 0.24, 0.06, 0.006, 0.1, 0.04
 FEATURE_CHANGED = 0.07  # one with a hole, pocket or the like missing or altered
 PATCH_CHANGED = 0.02  # one that differs anywhere else
 FEATURE_SHARES = {"hole": 1.0, "pocket": 1.0, "boss": 1.0, "face": 0.05}  # of the former
@@ -45,6 +47,10 @@ RAYS_PER_CELL = (0.75, 4.0)
 
 OFF_DEVIATIONS = 3.0  # a ray that is further off disagrees with the model
 BEAM_WIDTH = 0.6  # pitches; a ray so near an edge may read anything between its two sides
+
+RAY_MISSES = 0.4  # the chance that one ray on a changed feature does not show the change
+CHANGE_MISSED = 0.003  # and that any number of rays do not
+ROUGHNESS = 0.25  # cell widths that a cell of some other surface lies off its neighbours' plane
 
 # An artifact is a patch of wrong readings. Its severity is its volume, in that of the least one.
 ARTIFACTS = 5e-3  # how many a scan shows, if it shows no sign of being prone to them

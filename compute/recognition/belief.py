@@ -12,12 +12,19 @@ from beliefscan.compute.models.library import Library
 from beliefscan.compute.recognition import assumptions as assume
 from beliefscan.compute.recognition.variants import variants_of
 
+_VARIANT_HANDICAP = 5.0
+
 
 def log_sum(logs: Floats, axis: int = 0) -> Floats:
     """The logarithm of the sum of the exponentials."""
     peak = logs.max(axis=axis, keepdims=True)
     sums: Floats = np.log(np.exp(logs - peak).sum(axis=axis)) + peak.squeeze(axis)
     return sums
+
+
+def promise_of(log_likelihoods: Floats) -> float:
+    """Over an object's hypotheses: its own, or its best variant's less a generous prior."""
+    return max(float(log_likelihoods[0]), float(log_likelihoods.max()) - _VARIANT_HANDICAP)
 
 
 def passing(log_ratios: Floats) -> list[int]:

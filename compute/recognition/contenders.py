@@ -21,7 +21,8 @@ from beliefscan.compute.scans.sensor_model import SensorModel
 _MOST_OBJECTS, _MOST_POSES = 10, 4  # from one search
 _COST_RANGE = 0.12
 _CONTENDING = 20.0  # in log likelihood below the best
-_CONVINCING = math.log(20)  # odds on some object against `unknown`
+_RIVAL = 7.0  # the same, for another pose of one object
+_CONVINCING = math.log(2.2)  # how much likelier the library must make the scan than `unknown` does
 _FINE_HITS = 512
 _FREE_FORM_LOOK_ALIKES = 3
 _NOTHING = -1e4  # the log likelihood of an object that was not tested, beside the best
@@ -53,7 +54,7 @@ class Contenders:
             self._try_look_alikes()
             likelihoods = self._likelihoods()
             totals = likelihoods.totals(self._library)
-            if totals[:-1].max() - math.log(len(self._library)) - totals[-1] > _CONVINCING - 2.2:
+            if totals[:-1].max() - math.log(len(self._library)) - totals[-1] > _CONVINCING:
                 break
         return likelihoods
 
@@ -104,14 +105,19 @@ class Contenders:
             self.sensor = estimate_sensor(
                 self.scan, self._library.objects[at].shape.surfaces[surface], pose
             )
-            for at, one in self._bests().items():
-                chosen.setdefault(at, []).append((one.surface, one.tested, 0.0))
+            for at, best in self._bests().items():
+                kept = [one for one in self.matches[at] if one.promise > best.promise - _RIVAL]
+                chosen.setdefault(at, []).extend((one.surface, one.tested, 0.0) for one in kept)
             self.matches = {}
         self._least_cost = min(self._least_cost, cost)
         for at, own in chosen.items():
             known = self._library.objects[at]
             matches = [
-                judge(self.scan, self.sensor, known, surface, pose) for surface, pose, _ in own
+                judge(self.scan, self.sensor, known, surface, pose)
+                for surface, pose, cost in own
+                if known.shape.features
+                or at not in self.matches
+                or cost < self._least_cost + _COST_RANGE / 2
             ]
             self.matches.setdefault(at, []).extend(matches)
         return True
@@ -123,11 +129,13 @@ class Contenders:
         for at, best in bests.items():
             known, own = best.known, self.matches[at]
             motions = known.shape.symmetry.look_alikes
-            if (
-                not len(motions)
-                or best in self._compared
-                or best.promise < highest - 5 * _CONTENDING
-            ):
+            # Turning a part mends only what its features cost it.
+            least = (
+                highest - 5 * _CONTENDING
+                if known.shape.features
+                else max(highest, best.unrelated) - _CONTENDING
+            )
+            if not len(motions) or best in self._compared or best.promise < least:
                 continue
             starts = [
                 (Pose.unpack(motion) @ Pose.unpack(best.tested)).packed() for motion in motions

@@ -17,7 +17,6 @@ from beliefscan.compute.scans.prepared import PreparedScan
 
 _MOST_HITS = 1024
 _OPEN = 0.3  # the least cosine at which a ray looks into a hole
-_RAY_MISSES = 0.4  # the chance that one ray on a feature would not show it changed
 
 
 def coverage(
@@ -45,8 +44,8 @@ def coverage(
             for counts in _rays_at(scan, surface, pose, variants.mouths, variants.least)
         )
         # Hits on a lid would lie near enough to the wall to agree with it.
-        rays = (rays + into) * _RAY_MISSES**(2 * closing)
-    return np.append(shares, 1 - _RAY_MISSES**rays)
+        rays = (rays + into) * assume.RAY_MISSES ** (2 * closing)
+    return np.append(shares, 1 - assume.RAY_MISSES**rays)
 
 
 def _rays_at(

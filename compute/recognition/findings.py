@@ -87,10 +87,11 @@ def assurance(evidence: Evidence, name: str) -> Assurance | None:
         return None
     variants, shape = variants_of(known), known.shape
     ratios = np.exp(np.minimum(logs - logs[0], 0))
-    is_open = ratios[SIZES].reshape(MODES, 2, STEPS)[:3] > _RULED_OUT
-    is_open &= variants.priors(0.0)[: FIRST_PLACE - 1].reshape(MODES, 2, STEPS)[:3] > 0
-    tops = (np.abs(variants.changes) + 1.5 * variants.spreads).reshape(MODES, 2, STEPS)[:3]
-    resolution = max(variants.least, evidence.likelihoods.resolution, (tops * is_open).max())
+    overall = np.r_[:3, FIRST_END:MODES]  # along each axis, by a stretch or by one end
+    is_open = (ratios[SIZES] > _RULED_OUT) & (variants.priors(0.0)[: FIRST_PLACE - 1] > 0)
+    tops = (np.abs(variants.changes) + 1.5 * variants.spreads) * is_open.reshape(MODES, -1)
+    floor = max(variants.least, evidence.likelihoods.resolution, variants.scale_errors[:3].max())
+    resolution = max(floor, tops[overall].max())
     patches, features = np.split(ratios[FIRST_PLACE:], [PATCHES])
     unchecked = [
         (feature, shape.frame.apply(feature.center))

@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
-from beliefscan.compute.geometry.pose import Pose, rotation_about
+from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.models.library import KnownObject
 from beliefscan.compute.recognition import anomalies
 from beliefscan.compute.recognition import assumptions as assume
 from beliefscan.compute.recognition.anomalies import Anomalies, Anomaly
+from beliefscan.compute.recognition.belief import promise_of
 from beliefscan.compute.recognition.cells import pool
 from beliefscan.compute.recognition.coverage import coverage
 from beliefscan.compute.recognition.displacements import MEASURED
@@ -22,9 +23,6 @@ from beliefscan.compute.recognition.sensor_errors import error_levels
 from beliefscan.compute.recognition.variants import Variants, variants_of
 from beliefscan.compute.scans.prepared import PreparedScan
 from beliefscan.compute.scans.sensor_model import SensorModel
-
-_ROUGHNESS = 0.25  # how far a cell of some other surface lies from where its neighbours put it
-_MISSED = 0.003  # the chance that rays on a change fail to show it
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,16 +54,12 @@ class Match:
 
     @cached_property
     def promise(self) -> float:
-        """The log likelihood of the object, or of its best variant less a generous prior."""
-        return max(self.nominal, float(self.log_likelihoods.max()) - 5)
+        return promise_of(self.log_likelihoods)
 
     @cached_property
     def pose(self) -> Pose:
         """From the model's frame to the prepared scan's."""
-        shift, turn = self.fit.correction[:3], self.fit.correction[3:]
-        angle = math.degrees(math.hypot(*turn))
-        correction = Pose(rotation_about(turn, angle) if angle else np.eye(3), shift)
-        return Pose.unpack(self.tested).inverse() @ correction
+        return Pose.unpack(self.tested).inverse() @ Pose.of_step(self.fit.correction)
 
 
 def judge(
@@ -91,7 +85,7 @@ def judge(
     base = variants.log_poses - independent / 2 * math.log(variance / limit**2)
     base += weight * cells.scatter[MEASURED, MEASURED] / 2
     cell_size = scan.pitch * math.sqrt(hits / len(cells.counts))
-    base += filled * (math.log(math.hypot(_ROUGHNESS * cell_size, limit)) + 0.5)
+    base += filled * (math.log(math.hypot(assume.ROUGHNESS * cell_size, limit)) + 0.5)
 
     waviness = 2 * assume.WAVINESS * variants.model_sigma
     levels = error_levels(scan, sensor, len(cells.counts), waviness, variants.least)
@@ -112,7 +106,7 @@ def judge(
 
 def _local_changes(odd: Anomalies, covered: Floats, variants: Variants) -> tuple[float, Floats]:
     """What any variant gains by having further changes, and a change at each place in all."""
-    ruled_out = np.log(1 - covered * (1 - _MISSED))
+    ruled_out = np.log(1 - covered * (1 - assume.CHANGE_MISSED))
     further, local = 0.0, np.zeros(len(covered))
     for anomaly in odd.found:
         share = assume.FURTHER_CHANGES * variants.place_priors[anomaly.places].sum()

@@ -11,10 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
-from beliefscan.compute.geometry.pose import Pose, rotation_about, rotation_vector
+from beliefscan.compute.geometry.pose import Pose, rotation_vector
 from beliefscan.compute.models.library import KnownObject
 from beliefscan.compute.recognition import assumptions as assume
-from beliefscan.compute.recognition.belief import log_sum
+from beliefscan.compute.recognition.belief import log_sum, promise_of
 from beliefscan.compute.recognition.likelihood import Match
 from beliefscan.compute.recognition.object_pose import is_same_pose
 from beliefscan.compute.recognition.variants import SIZES, variants_of
@@ -69,7 +69,7 @@ class PoseHypothesis:
 
     @cached_property
     def promise(self) -> float:
-        return max(float(self.log_likelihoods[0]), float(self.log_likelihoods.max()) - 5)
+        return promise_of(self.log_likelihoods)
 
     @property
     def pose(self) -> Pose:
@@ -113,8 +113,7 @@ class PoseHypothesis:
         gains = (2 * slopes * changes - curvatures * changes**2 + slopes**2 * variances) / narrowing
         sizes = log_sum(logs[:, None, None] + (gains - np.log(narrowing)) / 2)
         level = int(logs.argmax())
-        shift, turn = means[level, :3, 0], means[level, 3:, 0]
-        step = Pose(rotation_about(turn + 1e-12, math.degrees(math.hypot(*turn))), shift)
+        step = Pose.of_step(means[level, :, 0])
         return float(log_sum(logs)), sizes, first.pose @ step, np.linalg.inv(total[level])
 
 
@@ -182,7 +181,7 @@ def _spoilt(sightings: Sequence[Sighting]) -> float:
 def _headroom(view: View) -> float:
     """The most that a view can say for any hypothesis, over its being a bad one."""
     tested = view.likelihoods.tested.values()
-    return max((max(own[0], own.max() - 5) for own in tested), default=view.spoilt) - view.spoilt
+    return max(map(promise_of, tested), default=view.spoilt) - view.spoilt
 
 
 def _hypothesis(

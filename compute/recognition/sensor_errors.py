@@ -10,12 +10,11 @@ from beliefscan.compute.recognition import assumptions as assume
 from beliefscan.compute.recognition.linear_model import Levels
 from beliefscan.compute.recognition.rays import AGREES, GAIN, RESIDUAL, RayTests, cast_rays
 from beliefscan.compute.recognition.variants import ANY_SIZE, AS_MADE, DISTORTED, NEAR_DOUBLE
-from beliefscan.compute.scans.prepared import PreparedScan
+from beliefscan.compute.scans.prepared import LEAST_NOISE, PreparedScan
 from beliefscan.compute.scans.sensor_model import USUAL_MAX_SLANT, SensorModel
 from beliefscan.compute.simd.tables import evenly
 
 _GROUP, _FEWEST_IN_GROUP, _SQUARES = 16, 12, 16
-_LEAST_NOISE = 0.005  # mm
 _MEDIAN_CHI_SQUARED = 0.455
 _STEEPEST, _SLANT_MARGIN = 0.02, 2.0  # a share of the hits; degrees
 _TWIST = 1.3  # a ripple, over the twist that it makes
@@ -45,7 +44,7 @@ def estimate_sensor(scan: PreparedScan, surface: Surface, pose: Floats) -> Senso
     means = np.vecdot(residuals, is_sound) / counts
     scatters = np.vecdot(residuals**2, is_sound) / counts - means**2
     # Along the ray the noise is a little more than in these units, which allow for some sideways.
-    noise = max(min(1.15 * math.sqrt(max(_middle(scatters), 0)), scan.noise), _LEAST_NOISE)
+    noise = max(min(1.15 * math.sqrt(max(_middle(scatters), 0)), scan.noise), LEAST_NOISE)
 
     def beyond_noise(values: Floats) -> float:
         return math.sqrt(max(_middle(values**2) / _MEDIAN_CHI_SQUARED - noise**2 / size, 0))

@@ -75,6 +75,7 @@ class Variants:
         changes: (MODES, WIDTH) by how many mm each hypothesis of size does so.
         spreads: (MODES, WIDTH) the standard deviation of the range that each stands for.
         is_recess: Whether each feature is a hole or a pocket; and last False, for no feature.
+        scale_errors: (MODES, 1) the change in mm that a sensor's calibration may hide.
         log_poses: The log of how many poses its symmetries make equal.
     """
 
@@ -107,15 +108,16 @@ class Variants:
         self.changes, self.spreads = steps * np.repeat([1, -1], STEPS), steps * np.log(ratios) / 3
 
         # An end face that moves makes a part longer as much as a stretch does.
-        ends = shape.flat_ends.ravel() * 0.06
-        axial = 0.24 - ends.reshape(2, 3).sum(axis=0)
-        shares = np.concatenate([axial, [0.006] * len(_DIAGONALS), [0.1], [0.04] * 3, ends])
+        ends = shape.flat_ends.ravel() * assume.END_MOVED
+        axial = assume.STRETCHED - ends.reshape(2, 3).sum(axis=0)
+        skewed, widened = [assume.SKEWED] * len(_DIAGONALS), [assume.WIDENED] * 3
+        shares = np.concatenate([axial, skewed, [assume.SCALED], widened, ends])
         self._size_shares = shares[:, None] * (self.changes > -limits)
-        self._scale_errors = assume.RESOLVED_ERRORS * assume.SCALE_ERROR * spans[:, None]
+        self.scale_errors = assume.RESOLVED_ERRORS * assume.SCALE_ERROR * spans[:, None]
         self.change_rows = self.changes.astype(np.float32).ravel()
         self.spread_rows = self.spreads.astype(np.float32).ravel()
         self._covariance = _covariance(known)
-        self._priors = self._priors_with(0.0)
+        self._priors: dict[float, DisplacementPriors] = {}
         self.is_recess = np.array(
             [one.kind in ("hole", "pocket") for one in shape.features] + [False]
         )
@@ -132,7 +134,11 @@ class Variants:
 
     def displacement_priors(self, distortion: float) -> DisplacementPriors:
         """A distorting sensor puts sizes off by a standard deviation of `distortion` mm."""
-        return self._priors_with(distortion) if distortion else self._priors
+        # In coarse steps, so that few are ever computed.
+        rounded = 2 ** (round(3 * math.log2(distortion)) / 3) if distortion else 0.0
+        if rounded not in self._priors:
+            self._priors[rounded] = self._priors_with(rounded)
+        return self._priors[rounded]
 
     def _priors_with(self, distortion: float) -> DisplacementPriors:
         extents, strains = self._shape.extents, np.arange(STRAIN, END)
@@ -163,7 +169,7 @@ class Variants:
     def priors(self, resolution: float) -> Floats:
         """Each variant's share of `unknown`, for a sensor that tells sizes so many mm apart."""
         sizes = np.abs(self.changes)
-        resolution = np.maximum(resolution, self._scale_errors)
+        resolution = np.maximum(resolution, self.scale_errors)
         shares = self._size_shares * (sizes >= np.minimum(resolution, sizes[:, STEPS - 1 : STEPS]))
         return np.concatenate([shares.ravel() * (assume.RESIZED / shares.sum()), self.place_priors])
 

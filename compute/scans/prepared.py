@@ -22,7 +22,7 @@ from beliefscan.compute.simd.tables import evenly
 _FEWEST_RAYS, _MOST_RAYS = 2048, 16_384  # to which a denser scan is thinned
 _FINEST_PITCH = 1.0  # mm; a third of the narrowest variant
 _PITCH_PER_NOISE = 3.0  # rays closer than this show no finer detail
-_LEAST_NOISE = 0.005  # mm
+LEAST_NOISE = 0.005  # mm
 _LOWER_THIRD_OF_CHI = 0.87  # with ten degrees of freedom
 _MOST_MARKS = 20_000
 _STRAY_STEP = 4.0  # times the usual step to a neighbour
@@ -185,8 +185,8 @@ class PreparedScan:
         )
         count = len(local.scatters)
         scatter = float(np.sort(local.scatters)[count // 3]) / _LOWER_THIRD_OF_CHI
-        self.noise = max(scatter, _LEAST_NOISE)
-        self.pitch = max(float(np.sort(local.pitches)[count // 2]), _LEAST_NOISE)
+        self.noise = max(scatter, LEAST_NOISE)
+        self.pitch = max(float(np.sort(local.pitches)[count // 2]), LEAST_NOISE)
 
     def _order_of(self, points: Floats) -> Ints:
         if self.has_rays:
