@@ -99,9 +99,14 @@ def judge(
     base -= odd.cost + untaught
     covered = coverage(scan, tests, features, surface, pose, shape, variants)
     further, local = _local_changes(odd, covered, variants)
-    logs = np.concatenate([[fit.nominal], fit.sizes.ravel() + further, fit.nominal + local])
-    unrelated = base + fit.unrelated + untaught + odd.unrelated
-    return Match(known, surface_number, pose, base + logs, unrelated, fit, odd.found, covered)
+    local += fit.nominal
+    unrelated = fit.unrelated + untaught + odd.unrelated
+    if odd.found:
+        # A gross change also spoils the fit around it, as another shape would.
+        places = max(odd.found, key=lambda one: one.gain).places
+        local[places] = np.maximum(local[places], unrelated)
+    logs = base + np.concatenate([[fit.nominal], fit.sizes.ravel() + further, local])
+    return Match(known, surface_number, pose, logs, base + unrelated, fit, odd.found, covered)
 
 
 def _local_changes(odd: Anomalies, covered: Floats, variants: Variants) -> tuple[float, Floats]:
