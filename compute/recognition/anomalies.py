@@ -49,6 +49,7 @@ class Anomaly:
         depth: Positive for excess material, negative for missing; zero where readings are missing.
         places: The patches and features that it touches, numbered as in `variants`.
         gain: How much likelier it is if the part is changed there, as a logarithm.
+        radius: How far from `center` its disagreeing rays reach.
     """
 
     center: Floats
@@ -57,6 +58,7 @@ class Anomaly:
     area: float
     places: Ints
     gain: float
+    radius: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +145,8 @@ def disagreeing(
         if gain > 0:
             depth = math.copysign(np.sort(depths[own])[len(own) * 9 // 10], rows[0, RESIDUAL])
             center, normal = np.split(rows[:, :RESIDUAL].mean(axis=0), 2)
-            found.append(Anomaly(center, normal, depth, counts[label] * each, places, gain))
+            radius = float(np.linalg.norm(rows[:, POINT:NORMAL] - center, axis=1).max())
+            found.append(Anomaly(center, normal, depth, counts[label] * each, places, gain, radius))
     share = (len(members) - lone) / len(scan.hits) * (1 - min(6 * lone / len(scan.hits), 1))
     unrelated = np.maximum(np.minimum(surprises, chance) - 1, 0)[counts > 1].sum()
     excess = min((share / variants.off_share) ** 3, 25 * share / variants.off_share)
@@ -151,16 +154,13 @@ def disagreeing(
     return Anomalies(found, cost, min(float(unrelated), cost) + excess)
 
 
-def hits_in_closed_mouths(
-    found: list[Anomaly], tests: RayTests, hits: int, variants: Variants
-) -> int:
-    """How many hits that do not agree lie in the mouths of recesses that an anomaly closes."""
-    closed = [one.places - PATCHES for one in found if one.depth > 0]
-    if not (closed and len(variants.mouths)):
+def hits_within(found: list[Anomaly], tests: RayTests, hits: int, margin: float) -> int:
+    """How many hits that do not agree lie in a changed feature, or within `margin` mm of it."""
+    spheres = np.array([[*one.center, one.radius] for one in found if one.places[-1] >= PATCHES])
+    if not len(spheres):
         return 0
-    mouths = variants.mouths[np.isin(variants.mouth_features, np.concatenate(closed))]
     points = tests.table[:hits][tests.outcomes[:hits] != AGREES, None, POINT:NORMAL]
-    is_inside = np.linalg.norm(points - mouths[:, :3], axis=2) < mouths[:, -1]
+    is_inside = np.linalg.norm(points - spheres[:, :3], axis=2) < spheres[:, 3] + margin
     return int(np.count_nonzero(is_inside.any(axis=1)))
 
 

@@ -71,9 +71,12 @@ def judge(
     tests = cast_rays(scan, surface, pose, sensor, variants.model_sigma)
     outcomes = np.bincount(tests.outcomes[:hits], minlength=4)
     odd = anomalies.disagreeing(scan, tests, surface, pose, variants, sensor)
-    paid_for = anomalies.hits_in_closed_mouths(odd.found, tests, hits, variants)
+    paid_for = anomalies.hits_within(
+        odd.found, tests, hits, scan.pitch + assume.OFF_DEVIATIONS * sigma
+    )
 
-    # Within a cell, a hit that does not agree counts as just too far off to.
+    # Within a cell, a hit that does not agree counts as just too far off to, unless
+    # an anomaly has paid for it.
     cells = pool(tests, hits, shape.bounds)
     filled, limit = np.count_nonzero(cells.counts), math.hypot(sigma, variants.model_sigma)
     squares = cells.scatter[MEASURED, MEASURED]
