@@ -136,7 +136,9 @@ def disagreeing(
     nearest = np.full(len(counts), math.inf)
     np.minimum.at(nearest, labels, np.where(tests.passes[members], 0, depths))
     is_variant &= nearest < assume.OFF_DEVIATIONS * sigma + 3 * scan.pitch
-    found, cost = [], float(np.minimum(chance, assume.CHANGE_WIDTH * widths + 1).sum())
+    # A recess that is missing foretells just where rays will disagree.
+    extents = np.minimum(chance, assume.CHANGE_WIDTH * widths + 1)
+    found, cost = [], float(extents[~(on_recess & is_variant)].sum())
     for label in np.argsort(-severities * is_variant)[: min(np.count_nonzero(is_variant), _MOST)]:
         own = np.flatnonzero(labels == label)
         rows, touched = table[own[:: len(own) // 64 + 1]], features[own]
@@ -154,14 +156,18 @@ def disagreeing(
     return Anomalies(found, cost, min(float(unrelated), cost) + excess)
 
 
-def hits_within(found: list[Anomaly], tests: RayTests, hits: int, margin: float) -> int:
-    """How many hits that do not agree lie in a changed feature, or within `margin` mm of it."""
-    spheres = np.array([[*one.center, one.radius] for one in found if one.places[-1] >= PATCHES])
-    if not len(spheres):
-        return 0
-    points = tests.table[:hits][tests.outcomes[:hits] != AGREES, None, POINT:NORMAL]
-    is_inside = np.linalg.norm(points - spheres[:, :3], axis=2) < spheres[:, 3] + margin
-    return int(np.count_nonzero(is_inside.any(axis=1)))
+def hits_paid_for(
+    found: list[Anomaly], tests: RayTests, hits: int, shape: Shape, margin: float
+) -> int:
+    """How many hits disagree in changed features, or lie within `margin` mm of a changed hole."""
+    outcomes, is_paid = tests.outcomes[:hits], np.zeros(hits, bool)
+    for one in found:
+        kinds = {shape.features[at - PATCHES].kind for at in one.places[one.places >= PATCHES]}
+        if kinds:
+            apart = np.linalg.norm(tests.table[:hits, POINT:NORMAL] - one.center, axis=1)
+            is_off = outcomes != AGREES if "hole" in kinds else outcomes == DISAGREES
+            is_paid |= is_off & (apart < one.radius + margin)
+    return int(np.count_nonzero(is_paid))
 
 
 def _surprises(severities: Floats, population: Floats, smoothness: float) -> Floats:

@@ -61,6 +61,7 @@ MOST_ARTIFACTS = 0.04  # the share of the hits that they may take
 LARGE_ARTIFACT = 0.012  # a share that one seldom exceeds, in any scan
 CHANGE_SEVERITIES = 6.0  # a change in the part is log-uniform over so many factors of e
 CHANGE_WIDTH = 2.0  # log odds against either, for each smooth length of its width
+GROSS_CHANGE = 10.0  # log odds over an artifact, beyond which a change may bend the fit
 UNTAUGHT = 12.0  # against a view that shows nothing but sides which were never taught
 
 # The edge of the hits is the outline all round; in most directions; or nowhere.

@@ -10,6 +10,7 @@ from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.matching.fine_icp import fine_icp
 from beliefscan.compute.matching.proposals import Proposal, by_siblings, icp_reach
 from beliefscan.compute.models.library import KnownObject, Library
+from beliefscan.compute.models.shape import PATCHES
 from beliefscan.compute.recognition import assumptions as assume
 from beliefscan.compute.recognition.belief import Likelihoods, log_sum
 from beliefscan.compute.recognition.likelihood import Match, judge
@@ -60,9 +61,18 @@ class Contenders:
 
     def match(self, known: KnownObject, surface: int, pose: Floats, passes: int = 2) -> Match:
         """Test a packed pose, once it has settled on the scan."""
-        return judge(
-            self.scan, self.sensor, known, surface, self._settled(known, surface, pose, passes)[0]
-        )
+        return self._judged(known, surface, self._settled(known, surface, pose, passes)[0])
+
+    def _judged(self, known: KnownObject, surface: int, pose: Floats) -> Match:
+        """A changed feature drags ICP's pose. The likelihood leaves it out, and corrects it."""
+        match = judge(self.scan, self.sensor, known, surface, pose)
+        step = math.hypot(*match.fit.correction * np.repeat([1, self.scan.radius], 3))
+        is_dragged = step > math.hypot(self.sensor.noise, self.sensor.smooth_error) / 2
+        is_changed = any(one.depth and one.places[-1] >= PATCHES for one in match.anomalies)
+        if not (is_dragged and is_changed and match.promise > match.unrelated):
+            return match
+        again = judge(self.scan, self.sensor, known, surface, match.pose.inverse().packed())
+        return max(match, again, key=lambda one: one.promise)
 
     def _bests(self) -> dict[int, Match]:
         return {at: max(own, key=lambda one: one.promise) for at, own in self.matches.items()}
@@ -113,7 +123,7 @@ class Contenders:
         for at, own in chosen.items():
             known = self._library.objects[at]
             matches = [
-                judge(self.scan, self.sensor, known, surface, pose)
+                self._judged(known, surface, pose)
                 for surface, pose, cost in own
                 if known.shape.features
                 or at not in self.matches

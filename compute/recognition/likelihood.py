@@ -71,9 +71,8 @@ def judge(
     tests = cast_rays(scan, surface, pose, sensor, variants.model_sigma)
     outcomes = np.bincount(tests.outcomes[:hits], minlength=4)
     odd = anomalies.disagreeing(scan, tests, surface, pose, variants, sensor)
-    paid_for = anomalies.hits_within(
-        odd.found, tests, hits, scan.pitch + assume.OFF_DEVIATIONS * sigma
-    )
+    margin = 2 * scan.pitch + assume.OFF_DEVIATIONS * sigma
+    paid_for = anomalies.hits_paid_for(odd.found, tests, hits, shape, margin)
 
     # Within a cell, a hit that does not agree counts as just too far off to, unless
     # an anomaly has paid for it.
@@ -104,10 +103,10 @@ def judge(
     further, local = _local_changes(odd, covered, variants)
     local += fit.nominal
     unrelated = fit.unrelated + untaught + odd.unrelated
-    if odd.found:
-        # A gross change also spoils the fit around it, as another shape would.
-        places = max(odd.found, key=lambda one: one.gain).places
-        local[places] = np.maximum(local[places], unrelated)
+    gross = [one for one in odd.found if one.radius and one.gain > assume.GROSS_CHANGE]
+    if len(gross) == 1 and outcomes[AGREES] > hits / 2:
+        # It also spoils the fit around it, as another shape would.
+        local[gross[0].places] = np.maximum(local[gross[0].places], unrelated)
     logs = base + np.concatenate([[fit.nominal], fit.sizes.ravel() + further, local])
     return Match(known, surface_number, pose, logs, base + unrelated, fit, odd.found, covered)
 

@@ -2,6 +2,7 @@
 
 import os
 
+import numpy as np
 import pytest
 
 from beliefscan.drivers.files import read_mesh
@@ -39,3 +40,10 @@ def test_an_angle_is_not_lost_among_its_family(rng):
     case = shop.make_case("a_60x40x15", placed, rng, shop.SENSORS["fine"], is_posed=True)
     result = shop.run_case(case, library)
     assert result.first_said == result.said == "a_60x40x15"
+
+
+def test_a_nearly_symmetric_part_cannot_hide_its_missing_feature_in_bad_views():
+    library = learn_from_meshes({"housing": shop.shop_meshes("taught")["housing"]})
+    closed, rng = shop.shop_meshes("untaught")["housing_no_port"], np.random.default_rng(7)
+    cases = [shop.make_case("closed", closed, rng, shop.SENSORS["fine"], True) for _ in range(4)]
+    assert "housing" not in [shop.run_case(case, library).said for case in cases]
