@@ -83,6 +83,8 @@ def _lay_pairs(
             i, j = pair // len(landmarks), pair % len(landmarks)
             line = minus(vector_at(landmarks, j, 0), vector_at(landmarks, i, 0))
             known = _pair_frame(line, vector_at(landmarks, i, 3), vector_at(landmarks, j, 3))
+            if dot(seen[1], seen[1]) * dot(known[1], known[1]) < 0.5:
+                continue  # normals along the pair's line leave the turn about it open
             for row in range(3):
                 turn = along((0.0, 0.0, 0.0), seen[0], known[0][row])
                 turn = along(along(turn, seen[1], known[1][row]), seen[2], known[2][row])

@@ -21,7 +21,7 @@ from beliefscan.compute.recognition.assumptions import SPOILT
 from beliefscan.compute.recognition.belief import Likelihoods, Posterior, log_sum, multiplied
 from beliefscan.compute.recognition.object_pose import ObjectPose, pose_among
 from beliefscan.compute.recognition.one_pose import PoseHypothesis
-from beliefscan.compute.recognition.variants import variants_of
+from beliefscan.compute.recognition.variants import MODES, SIZES, STEPS, variants_of
 from beliefscan.compute.recognition.view import View
 from beliefscan.compute.scans.prepared import PreparedScan
 
@@ -30,6 +30,7 @@ Outcome = Literal["identified", "unknown", "empty"]
 DEFAULT_CONFIDENCE = 0.99
 
 _MOST_HINTS = 4
+_UNMEASURED = math.log(0.2)  # a variant's likelihood, over the object's
 _DENSER = 1.5  # a repeat with this many times the points takes the earlier view's place
 
 
@@ -111,7 +112,16 @@ class Evidence(Posterior):
             return None
         if self.likeliest is None:
             return "unknown"
-        return "identified" if self.best else None
+        return "identified" if self.best and not self.is_size_unmeasured else None
+
+    @property
+    def is_size_unmeasured(self) -> bool:
+        """Whether the best object could be any amount larger or smaller along one of its axes."""
+        logs = self.likelihoods.tested.get(self.library.indices[self.best]) if self.best else None
+        if logs is None or len(logs) == 1:
+            return False
+        ratios = (logs[SIZES] - logs[0]).reshape(MODES, 2, STEPS)[:3]
+        return bool((ratios.min(axis=2) > _UNMEASURED).any())
 
     @cached_property
     def pose(self) -> ObjectPose | None:

@@ -222,3 +222,10 @@ def test_open_overlapping_patches_are_named_against_themselves(rng):
     library = Library([learn_object("jug", mesh)])
     scans = [scan_view(mesh, rng, noise=0.1) for _ in range(15)]
     assert [observe(scan, library).best for scan in scans] == ["jug"] * 15
+
+
+def test_no_confidence_names_a_plate_whose_thickness_no_ray_measured(shop, parts, rng):
+    view = observe(views(parts["plate"], rng, [-UP], is_posed=False)[0], shop)
+    evidence = accumulate(Evidence.start(shop, confidence=0.6), view)
+    assert (evidence.best, evidence.outcome) == ("plate", None)
+    assert evidence.confidence > 0.6
