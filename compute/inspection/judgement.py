@@ -41,8 +41,7 @@ _ASTRAY = 0.05  # of the rays; with fewer, the shape is not another
 _MOST_LISTED = 20
 _MOST_TURNS = 48
 _LEVEL = math.cos(math.radians(2))
-_ON_TABLE = 1.5  # mm from where the table should be
-_AROUND = 15.0  # mm beside the part, within which the table's height is read
+_AROUND = 0.5, 15.0  # mm beside the part, between which the table's height is read
 
 _spots: WeakKeyDictionary[Surface, dict[float, Spots]] = WeakKeyDictionary()
 
@@ -233,11 +232,11 @@ class Judgement:
         if abs(slope := float(dimension.axis @ up)) < _LEVEL:
             return None
         for one in self.groups[0].scans:
-            if (clear := one.scan.scan.clear) is not None:
-                points = (self.to_model @ one.to_group @ one.scan.frame.inverse()).apply(clear)
-                is_table = np.abs(points @ up - self.support[3]) < _ON_TABLE
+            if (read := one.scan.scan.on_support) is not None:
+                points = (self.to_model @ one.to_group @ one.scan.frame.inverse()).apply(read)
                 beside = np.abs(points - dimension.center) - self.shape.extents / 2
-                ends.append(points[is_table & (beside < _AROUND).all(axis=1)])
+                beside = (beside - np.outer(beside @ dimension.axis, dimension.axis)).max(axis=1)
+                ends.append(points[(beside > _AROUND[0]) & (beside < _AROUND[1])])
                 views.append(np.full(len(ends[-1]), one.number))
         if not sum(map(len, ends)):
             return None

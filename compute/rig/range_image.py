@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.pose import Pose, unit
-from beliefscan.compute.rig.readings import sort_rays
+from beliefscan.compute.rig.readings import sort_rays, table_readings
 from beliefscan.compute.rig.workspace import Envelope
 from beliefscan.compute.scans.scan import Scan
 
@@ -37,6 +37,7 @@ class RangeImage:
     hit: Flags
     clear: Flags
     is_wanted: Flags
+    off_part: Floats | None = None  # (N, 3) readings, if the clear rays do not end at theirs
 
     @classmethod
     def of_camera(
@@ -66,6 +67,7 @@ class RangeImage:
 
     def scan(self, envelope: Envelope) -> Scan:
         ends, rest = self.ends, self.is_wanted & ~self.hit
+        off_part = ends[rest & self.clear] if self.off_part is None else self.off_part
         return Scan(
             ends[self.hit],
             self.origin,
@@ -73,6 +75,7 @@ class RangeImage:
             invalid=ends[rest & ~self.clear],
             to_table=Pose(),
             support=envelope.support,
+            on_support=table_readings(off_part, envelope),
         )
 
     def repeats(self, earlier: Floats, tolerance: float) -> bool:

@@ -4,11 +4,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from beliefscan.compute.arrays import Flags, Floats
+from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.rig.workspace import Envelope
 from beliefscan.compute.scans.scan import Scan
 
 _NARROW_FAN = np.cos(np.radians(25))
+_ON_TABLE, _MOST_ON_TABLE = 1.5, 4000  # mm from where it should be; readings
 _WINDOW = 7  # neighbouring rays, whose median height shows a step that one reading cannot
 _LEAST_STEP = 0.4  # of the envelope's floor
 _SURE, _DISTINCT = 4.5, 4.5  # a step, in errors of its mean; and in spreads of the two levels
@@ -102,7 +104,14 @@ def scan_of_part(
         invalid=ends[~hit & ~clear],
         to_table=Pose(),
         support=envelope.support,
+        on_support=table_readings(ends[clear], envelope),
     )
+
+
+def table_readings(ends: Floats, envelope: Envelope) -> Floats:
+    """Some of the (N, 3) readings off the part that lie on the table, inside the envelope."""
+    is_inside = np.hypot(ends[:, 0], ends[:, 1]) < envelope.radius
+    return sample(ends[is_inside & (np.abs(ends[:, 2]) < _ON_TABLE)], _MOST_ON_TABLE)
 
 
 def _scan_of_fan(points: Floats, directions: Floats) -> Scan:

@@ -98,8 +98,10 @@ class SweptFan:
         pixels = self._pixels(beside)[0]
         is_free = ~(hit | clear)[pixels]
         ends[pixels[is_free]], is_wanted[pixels[is_free]] = beside[is_free], True
-        flags = (each.reshape(size, size) for each in (hit, clear, is_wanted))
-        return RangeImage(origin, ends.reshape(size, size, 3), *flags)
+        hit, clear, is_wanted = (each.reshape(size, size) for each in (hit, clear, is_wanted))
+        origins, rays, ranges = self._rays
+        off_part = (origins + ranges[:, None] * rays)[~on_part(*self._rays, envelope, noise)]
+        return RangeImage(origin, ends.reshape(size, size, 3), hit, clear, is_wanted, off_part)
 
     @cached_property
     def _stops(self) -> Floats:

@@ -30,6 +30,7 @@ class Scan:
         noise: Standard deviation along the ray if known; otherwise it is estimated.
         sensor: How the sensor errs, if that was stated or measured; otherwise it is estimated.
         support: (4,) the upward normal and the height of a plane that the object rests on.
+        on_support: (T, 3) readings of that plane itself. Clear rays may stop short of it.
         to_table: From this scan's frame to the table's, where the stages tell it.
     """
 
@@ -42,6 +43,7 @@ class Scan:
     to_table: Pose | None = None
     sensor: SensorModel | None = None
     support: Floats | None = None
+    on_support: Floats | None = None
 
     @property
     def has_rays(self) -> bool:
@@ -75,6 +77,7 @@ class Scan:
             invalid=None if self.invalid is None else pose.apply(self.invalid),
             to_table=None if self.to_table is None else self.to_table @ pose.inverse(),
             support=None if self.support is None else pose.move_plane(self.support),
+            on_support=None if self.on_support is None else pose.apply(self.on_support),
         )
 
     def extended(self, more: Scan) -> Scan:
@@ -84,6 +87,7 @@ class Scan:
             points=np.concatenate([self.points, more.points]),
             clear=_joined(self.clear, more.clear),
             invalid=_joined(self.invalid, more.invalid),
+            on_support=_joined(self.on_support, more.on_support),
         )
 
 

@@ -9,6 +9,7 @@ from beliefscan.compute.recognition import learn_object
 from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.compute.simulation.plates import HOLES, drilled_plate
 from beliefscan.daemon.storage.library import LibraryFile
+from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.drivers.files import write_cloud
 from beliefscan.protocol import commands
 from tests.compute.test_inspection import PIMPLED, PLATE, scans_of
@@ -93,3 +94,12 @@ def test_parts_on_the_rig_are_judged_and_only_a_pass_counts_as_identified(
     assert totals.rejects.items() >= {"failed": 3, "incomplete": 1}.items()
     kept = json.loads(cli("runs", 2, "--json", "--state", state).stdout.splitlines()[-1])
     assert kept["inspection"] == passed
+
+
+def test_a_profiler_measures_a_part_from_the_table_that_it_read(verify, serve, cleanup):
+    serve(cleanup.enter_context(EmulatedRig(PLATE, sensor="gocator", seed=1)))
+    # Time stamps place each sweep only to a tenth of a millimetre.
+    found = verify("--exempt", "underside", "--tolerance", 0.4, "--json", exit_code=0)
+    assert [one["measured"] for one in found["features"][:3]] == pytest.approx(
+        [54, 36, 8], abs=0.15
+    )
