@@ -13,6 +13,8 @@ from beliefscan.compute.planning.instrument import Instrument
 from beliefscan.compute.planning.rays import Density, SparseRaster
 from beliefscan.compute.planning.reach import Reach
 from beliefscan.compute.recognition import Evidence, Library, View
+from beliefscan.compute.recognition.rays import AGREES, RESIDUAL, cast_rays
+from beliefscan.compute.recognition.variants import variants_of
 
 # By whether rows are swept: then the rays along them are free. A few rows pin a superellipsoid or
 # a known pose down, but the first view of any other part must also show a hole that no model has.
@@ -22,7 +24,7 @@ _LATER = {True: Density(5, 4, longest=1.0), False: Density(8, 1)}
 _ON_TOP = 5.5  # mm between a first view's rows, on a level face
 _BESIDE = 1.4  # mm from a spot that looks wrong, to the rows that are added there
 _THICK_ROWS = 14
-_MOST_ADDITIONS, _MOST_SUSPICIONS, _MOST_AIMED = 2, 1, 4
+_MOST_ADDITIONS, _MOST_AIMED = 2, 4
 _SURVEY_ROWS = 3, 8  # the fewest and the most across the table
 _WORTH_STAYING = 0.1  # of the doubt
 _DISPUTED = 0.2  # of the most that any place is
@@ -38,9 +40,8 @@ class Look:
     ) -> None:
         library, expected = evidence.library, _expected(evidence)
         is_plain = len(library.superellipsoids[0]) == len(library)
-        density = (_PLAIN if is_plain else _FIRST if expected is None else _LATER)[
-            instrument.sweeps
-        ]
+        densities = _PLAIN if is_plain else _FIRST if expected is None else _LATER
+        density = densities[instrument.sweeps]
         if expected is None and not is_plain:
             density = replace(density, widest=_ON_TOP * max(-float(side.sight[2]), 0.6))
         self.raster = SparseRaster(
@@ -52,9 +53,10 @@ class Look:
             survey=_survey_spacing(instrument, library),
         )
         self._instrument, self._sight, self._goal = instrument, side.sight, goal
-        self._additions = self._suspicions = 0
+        self._additions, self._has_followed_up = 0, False
         if expected is not None:
-            self.raster.aim(self._features(evidence) + self._anomalies(evidence), _MOST_AIMED)
+            self.raster.aim(self._anomalies(evidence), _MOST_AIMED)
+            self.raster.aim(self._features(evidence), _MOST_AIMED)
 
     def wants_more(self, evidence: Evidence, seen: Floats) -> bool:
         """Whether to `cover` the raster again. Evidence and sights end with this view so far."""
@@ -66,13 +68,13 @@ class Look:
             return self.raster.thicken(2 * _THICK_ROWS)
         if view.is_stranger:
             return False  # One view never proves that, and another side adds more than more rows.
-        targets = self._features(evidence)
-        if view.passed and self._suspicions < _MOST_SUSPICIONS:
-            odd = self._anomalies(evidence, view)
-            targets, self._suspicions = targets + odd, self._suspicions + bool(odd)
+        targets, is_following_up = self._features(evidence), False
+        if view.passed and not self._has_followed_up:
+            odd = self._anomalies(evidence, view) or self._strays(view)
+            self._has_followed_up = is_following_up = self.raster.aim(odd, len(odd))
         if len(view.passed) > 1 and not evidence.outcome:
             targets += self._disputed(evidence, seen)
-        if self.raster.aim(targets, _MOST_AIMED):
+        if self.raster.aim(targets, _MOST_AIMED) or is_following_up:
             return True
         if evidence.outcome:
             return False
@@ -96,7 +98,7 @@ class Look:
         """Through and beside where one view, or any, disagreed with the likeliest pose."""
         if not evidence.poses:
             return []
-        lying, up = evidence.poses[0], unit(_UP - self._sight[2] * self._sight + 1e-9)
+        lying = evidence.poses[0]
         found = [
             anomaly
             for sighting in lying.sightings
@@ -106,8 +108,23 @@ class Look:
         ]
         if not found:
             return []
-        center = lying.pose.apply(max(found, key=lambda one: one.gain).center[None])
-        return [center + way * _BESIDE * up for way in (-1, 0, 1)]
+        return self._around(lying.pose.apply(max(found, key=lambda one: one.gain).center))
+
+    def _strays(self, view: View) -> list[Floats]:
+        """Where the rig stops for each ray, they lie so far apart that one may be a whole hole."""
+        if self._instrument.sweeps or not (view.contenders and view.to_table):
+            return []
+        scan, sensor, best = view.contenders.scan, view.contenders.sensor, view.contenders.best
+        surface, variants = best.known.shape.surfaces[best.surface], variants_of(best.known)
+        tests = cast_rays(scan, surface, best.tested, sensor, variants.model_sigma)
+        misfits = np.abs(tests.table[:, RESIDUAL]) * (tests.outcomes != AGREES)
+        worst = np.argsort(-misfits)[: int(misfits.max() > variants.least / 2)]
+        ends = (view.to_table @ scan.frame).apply(scan.rays[worst, :3])
+        return [target for end in ends for target in self._around(end)]
+
+    def _around(self, point: Floats) -> list[Floats]:
+        up = unit(_UP - self._sight[2] * self._sight + 1e-9)
+        return [(point + way * _BESIDE * up)[None] for way in (-1, 0, 1)]
 
     def _disputed(self, evidence: Evidence, seen: Floats) -> list[Floats]:
         forecast = Forecast(evidence, self._instrument, seen)

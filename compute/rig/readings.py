@@ -25,7 +25,7 @@ def on_part(
     heights, sigmas = ends[:, 2], noise * np.abs(directions[:, 2])
     inside = echoed & (envelope.distance(ends * (1, 1, 0)) <= 4 * noise)
     above = heights > envelope.floor + 4 * sigmas
-    if envelope.support is not None and np.count_nonzero(inside) > _WINDOW:
+    if envelope.support is not None and inside.any():
         above[inside] |= _raised(heights[inside], float(sigmas[inside].mean()), envelope.floor)
     return echoed & above & (envelope.distance(ends) <= 4 * noise)
 
@@ -81,6 +81,10 @@ def sort_rays(
     passed = lengths > np.where(np.isnan(enter), halfway, leave)
     on_table = echoed & (envelope.distance(ends) <= 4 * noise)
     clear = ~np.isnan(ranges) & ~hit & np.where(on_table, directions[:, 2] < -0.1, passed)
+    if envelope.support is not None:
+        # Too low to prove a part, yet too high for the table.
+        highest = np.maximum(envelope.floor, 3 * noise * np.abs(directions[:, 2]))
+        clear &= ~(on_table & (ends[:, 2] > highest))
     return ends, hit, clear
 
 

@@ -1,5 +1,7 @@
 """The automatic plan names good parts of any size, and no variant whose difference it can reach."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import trimesh
@@ -80,6 +82,13 @@ def test_a_hole_too_few_or_too_many_is_found(cuts, yaw, instrument, library, rng
 )
 def test_flat_variants_get_no_name(solid, instrument, library, rng):
     assert identified(instrument, solid, library, rng).outcome != "identified"
+
+
+def test_a_sensor_that_stops_for_each_ray_proves_as_much(instrument, library, rng):
+    stopping = replace(instrument, sweeps=False)
+    assert identified(stopping, PARTS["shim"], library, rng).best == "shim"
+    for cuts in [STEP], [STEP, PORT, EXTRA_HOLE]:
+        assert identified(stopping, milled(BLOCK, cuts), library, rng).outcome == "unknown"
 
 
 def test_a_long_rail_is_held_to_its_length_and_its_holes(rng):
