@@ -23,7 +23,7 @@ _RESTING = 0.1  # diameters above a table, from which something else must hold a
 _FEWEST_HITS = 100
 _FLAT, _OUTLINED = 4.0, 0.25  # noises; a share of the rays around
 _MOSTLY = 0.8
-_ACROSS = 40  # rays that measure how much shows
+_ACROSS = 28  # rays that measure how much shows
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,6 +25,8 @@ MARGIN = LAG + 1  # empty pixels all round, so that no kernel looks beyond the i
 _SAMPLE = 2000
 _MOST_PIXELS, _LONGEST_SIDE = 600_000, 4000
 _FINEST, _PIXELS_ACROSS = 0.8, 28  # mm; the fewest across an object
+_TRIAL_SIDE = 200  # pixels, of the part of an image on which their size is chosen
+_CALM = 1.3  # that part is nearer and smoother than the whole, as a rule
 _PITCHES = 1.5  # to a pixel, so that a raster at any angle leaves none empty
 _GROWTH, _COARSENINGS = 1.4, 6
 _STEADY = 0.02  # a roughness that passes for no crease
@@ -116,21 +118,27 @@ def range_image(scan: Scan, smallest: float) -> RangeImage:
     coarsest, size = smallest / _PIXELS_ACROSS, high - low
     pixel = max(_PITCHES * pitch, min(coarsest, _FINEST), math.sqrt(np.prod(size) / _MOST_PIXELS))
 
-    def rendered(pixel: float) -> RangeImage:
+    spot = places[np.linalg.norm(places - np.median(places, axis=0), axis=1).argmin()]
+
+    def rendered(pixel: float, low: Floats, size: Floats) -> RangeImage:
         shape = size // pixel + 2 * MARGIN + 1
         gauges = np.array([*(low - MARGIN * pixel), *shape, pixel, convergence], np.float32)
         return _rendered(scan, frame, gauges, ends)
 
-    image = rendered(max(pixel, float(max(size)) / _LONGEST_SIDE, 1e-3))
+    def trial(pixel: float) -> RangeImage:
+        part = np.minimum(size, _TRIAL_SIDE * pixel)
+        return rendered(pixel, np.clip(spot - part / 2, low, high - part), part)
+
+    image = trial(max(pixel, float(max(size)) / _LONGEST_SIDE, 1e-3))
     for _ in range(_COARSENINGS):
         if _share_of_holes(image) > _MOST_HOLES:
-            image = rendered(_GROWTH * image.pixel)
+            image = trial(_GROWTH * image.pixel)
     # Wider pixels calm a sensor's noise, but not a shape's own bends.
     roughness = _roughness(image)
     calmer = min(image.pixel * roughness / _STEADY, coarsest)
-    if calmer > _GROWTH * image.pixel and _roughness(wider := rendered(calmer)) < roughness:
+    if calmer > _GROWTH * image.pixel and _roughness(wider := rendered(calmer, low, size)) < _CALM * roughness:
         return wider
-    return image
+    return rendered(image.pixel, low, size)
 
 
 def _facing(scan: Scan) -> tuple[Pose, float]:

@@ -68,6 +68,8 @@ def leftovers(board: Board, sizes: tuple[float, float], has_background: bool) ->
 
 def _table(board: Board) -> Table | None:
     image = board.patches.image
+    if len(board.patches.planes) == len(board.patches.floors) == 1:
+        return board.patches.floors[0]
     pixels = sample(np.flatnonzero(image.is_hit & (board.labels != CLAIMED)), _TABLE_SAMPLE)
     return find_table(
         Scan(image.ends[image.rays[pixels, 0]], image.scan.origin, image.scan.direction)
