@@ -186,7 +186,7 @@ def _support(board: Board, surface: Surface, pose: Pose) -> Floats | None:
         return image.scan.support
     corners, table = (image.frame @ pose.inverse()).apply(surface.hull), floors[0]
     heights, up = table.heights(corners), table.frame.rotation[2]
-    if abs(heights.min()) > _RESTING * surface.diameter:
+    if heights.min() > _RESTING * surface.diameter or not table.covers(corners).any():
         return None
     return np.append(up, corners[heights.argmin()] @ up - heights.min())
 

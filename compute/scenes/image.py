@@ -136,7 +136,10 @@ def range_image(scan: Scan, smallest: float) -> RangeImage:
     # Wider pixels calm a sensor's noise, but not a shape's own bends.
     roughness = _roughness(image)
     calmer = min(image.pixel * roughness / _STEADY, coarsest)
-    if calmer > _GROWTH * image.pixel and _roughness(wider := rendered(calmer, low, size)) < _CALM * roughness:
+    if (
+        calmer > _GROWTH * image.pixel
+        and _roughness(wider := rendered(calmer, low, size)) < _CALM * roughness
+    ):
         return wider
     return rendered(image.pixel, low, size)
 
