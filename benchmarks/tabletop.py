@@ -14,8 +14,6 @@ from beliefscan.drivers.files import ReadOptions, read_scan
 from benchmarks.report import Options, Row, data_folder, rate, timed
 from benchmarks.trials import learn_from_meshes
 
-_BESIDE = 4.0  # mm
-
 
 def run(options: Options) -> list[Row]:
     files = sorted(data_folder("tabletop").glob("learn*.pcd"))
@@ -26,19 +24,17 @@ def run(options: Options) -> list[Row]:
     for path, scan, objects in zip(files, scans, scenes, strict=True):
         labels, finds = _object_labels(path), find_in_scene(scan, library)
         names += sum(find.view.best is not None for find in finds)
-        # A find keeps only some of its hits, so it is taken to hold those near them too.
-        held = [closest(tree_of(find.scan.points), scan.points)[0] < _BESIDE for find in finds]
+        tree = tree_of(scan.points)
+        held = [labels[closest(tree, find.scan.points)[1]] for find in finds]
         for label in np.unique(labels[labels > 0]):
             truth = np.flatnonzero(labels == label)
             overlaps.append(max((_overlap(truth, found.hits) for found in objects), default=0.0))
-            searched.append(
-                max((_overlap(truth, np.flatnonzero(one)) for one in held), default=0.0)
-            )
+            searched.append(any(np.mean(one == label) > 0.9 for one in held))
     return [
         rate("objects isolated with IoU above 0.7", np.array(overlaps) > 0.7, at_least=0.85),
         Row("IoU: mean; lowest", f"{np.mean(overlaps):.2f}; {min(overlaps):.2f}"),
         Row("objects found; labelled", f"{sum(map(len, scenes))}; {len(overlaps)}"),
-        rate("the same by a search for six other objects", np.array(searched) > 0.7),
+        rate("searched for six other objects: each is a find of its own", searched),
         Row("names given to these strangers", str(names)),
         Row("time for a 640 x 480 scene", f"{seconds * 1000:.0f} ms"),
     ]
