@@ -46,3 +46,13 @@ def test_no_name_is_given_if_the_views_run_out_before_its_proof(emulated, serve,
     serve(emulated, scan={"max_views": 1, "confidence": 0.8})
     verdict = connect().identify()
     assert (verdict.reason, verdict.object, verdict.candidates) == ("budget", None, ["notched"])
+
+
+def test_a_part_too_thin_to_prove_gets_advice(emulated, serve, connect, state):
+    foil = milled(((0, 40), (0, 25), (0, 0.4)), [])
+    LibraryFile(state / LIBRARY_FILE).add(learn_object("foil", foil), foil)
+    emulated.place(foil)
+    serve(emulated, scan={"max_views": 1})
+    verdict = connect().identify()
+    assert (verdict.reason, verdict.candidates) == ("budget", ["foil"])
+    assert "Stand it on another side" in verdict.detail

@@ -43,7 +43,8 @@ MOVED = (
 SEVERAL = "More than one thing is on the table. Leave one, and scan again"
 UNSETTLED = (
     "too little of the part shows, at a noise of {noise:g} mm, to rule out a variant. Stand it on "
-    "another side, widen the tilt's limits, or teach it with a larger --tolerance"
+    "another side, widen the tilt's limits, raise scan.max_views, or teach it with a larger "
+    "--tolerance"
 )
 
 log = structlog.get_logger()
@@ -242,7 +243,9 @@ class Run:
         if verdict.reason == "unknown" and (names := heap_names(self.evidence)):
             several = messages.no_verdict(self.number, verdict.views, "several", SEVERAL)
             return msgspec.structs.replace(several, candidates=names)
-        if verdict.reason == "indistinguishable" and len(verdict.candidates) < 2:
+        is_spent = verdict.views >= self.context.config.scan.max_views
+        is_spent &= verdict.reason == "budget" and verdict.confidence < self._conditions.confidence
+        if (is_spent or verdict.reason == "indistinguishable") and len(verdict.candidates) == 1:
             advice = UNSETTLED.format(noise=self.context.instrument.noise)
             detail = "; ".join(filter(None, [verdict.detail, advice]))
             return msgspec.structs.replace(verdict, detail=detail)
