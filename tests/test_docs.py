@@ -133,6 +133,8 @@ def write_drawings():
     bracket = milled(((0, 50), (0, 36), (0, 24)), [((8, 50), (8, 36), (0, 24))])
     inches = milled(((0, 2), (0, 1.25), (0, 0.75)), [((0.5, 1.5), (0.5, 1.25), (0, 0.75))])
     write_meshes(Path("bracket.stl"), [bracket])
+    longer = milled(((0, 53), (0, 36), (0, 24)), [((8, 53), (8, 36), (0, 24))])
+    write_meshes(Path("flawed.stl"), [longer])
     trimesh.Trimesh(inches.vertices, inches.faces).export("clamp.stl", "stl_ascii")
     write_meshes(Path("toy.stl"), [solid.mesh(12) for solid in TOY])
     for name in ("lemon", "block"):
@@ -185,14 +187,14 @@ def state(workshop, monkeypatch):
         yield Path(folder, "state")
 
 
-def test_the_readme_pasted_into_a_shell_names_both_objects(state):
+def test_the_readme_pasted_into_a_shell_names_both_objects_and_rejects_a_flawed_one(state):
     script = ["set -e"]
     for language, code in steps(README):
         if language == "python":
             script.append(f"python - <<'END'\n{code}END")
         else:
             script += [line for line in code.splitlines() if not re.search("^make|pip inst", line)]
-    script.append("kill $daemon $page; wait $daemon; wait $page")
+    script.append("kill %2 %1; wait")
     search_path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     with subprocess.Popen(
         ["bash", "-c", re.sub(r"--speed \d+", "", "\n".join(script))],
@@ -211,6 +213,7 @@ def test_the_readme_pasted_into_a_shell_names_both_objects(state):
     assert "learned hose clamp from a mesh of 50.8 x 31.8 x 19 mm" in printed
     assert "http://127.0.0.1:" in printed
     assert "verdict: bracket" in printed
+    assert re.search(r"nearest is bracket: \d\.\d mm longer", printed)
     assert re.search(r"^hose clamp \S+ identified$", printed, re.MULTILINE)
 
 
