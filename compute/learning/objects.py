@@ -119,7 +119,10 @@ def _from_scans(
     else:
         placements, misfit = registered([_in_one_frame(views) for views in groups], step)
         step()
-        shape = shape_of_placements(placements, tolerance, misfit)
+        # Noisy scans give bumpy surfaces, which would lose to any smooth object of about the size.
+        is_smooth = len(groups) > 1 and _is_lost_in_noise(solutions)
+        smoothed = primitive.shape.mesh(_RINGS) if is_smooth else None
+        shape = shape_of_placements(placements, tolerance, misfit, smoothed)
         layers = [placement.surfels for placement in placements]
         parts = learn_parts(layers, float(np.hypot(tolerance, 2 * misfit.spread)))
         known = KnownObject(name, label, tolerance, primitive, shape, False, parts)
@@ -202,6 +205,15 @@ def is_superellipsoid(solutions: Sequence[Solution], tolerance: float, is_exact:
         for fit, solution in zip(fits, solutions, strict=True)
     ]
     return sum(explained) >= 0.7 * len(explained)
+
+
+def _is_lost_in_noise(solutions: Sequence[Solution]) -> bool:
+    """Whether most fits leave less misfit than noise, but for a dimple or a stalk."""
+    fits = [as_fit(solution) for solution in solutions]
+    return (
+        float(np.median([fit.inliers > 0.9 and 2 * fit.residue**2 < fit.noise**2 for fit in fits]))
+        > 0.5
+    )
 
 
 def _feature_share(solution: Solution, tolerance: float) -> float:

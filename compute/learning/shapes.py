@@ -17,7 +17,7 @@ from beliefscan.compute.models.features import Feature
 from beliefscan.compute.models.shape import PATCHES, Misfit, Shape, Symmetry
 from beliefscan.compute.models.surface import Surface, build_surface, hull_corners
 from beliefscan.compute.models.views import Views, render_views
-from beliefscan.compute.scans.surfels import Surfels
+from beliefscan.compute.scans.surfels import Surfels, mesh_surfels
 from beliefscan.compute.simd.tables import evenly
 
 _NEARBY_VIEW = np.cos(np.radians(35))
@@ -53,8 +53,13 @@ def shape_of_mesh(
     return _shape(frame, [surface], [views], symmetry, Misfit(misfit), features, flat_ends, modes)
 
 
-def shape_of_placements(placements: Sequence[Placement], tolerance: float, misfit: Misfit) -> Shape:
-    """From placements in one frame. The first is the most complete."""
+def shape_of_placements(
+    placements: Sequence[Placement], tolerance: float, misfit: Misfit, smoothed: Mesh | None = None
+) -> Shape:
+    """From placements in one frame. The first is the most complete.
+
+    `smoothed` is a closed surface in that frame which is about as near to the object as they are.
+    """
     whole = placements[0].surfels
     frame = natural_frame(
         hull_corners(whole.points), whole.points, whole.normals, np.ones(len(whole.points))
@@ -62,6 +67,10 @@ def shape_of_placements(placements: Sequence[Placement], tolerance: float, misfi
     moved = [placement.moved(frame.inverse()) for placement in placements]
     surfaces = [placement.surface() for placement in moved]
     views = [_views(surface, one.sights) for surface, one in zip(surfaces, moved, strict=True)]
+    if smoothed:
+        own = smoothed.moved(frame.inverse())
+        surfaces.append(build_surface(own.triangles, mesh_surfels(own)))
+        views.append(render_views(surfaces[-1]))
     symmetry = Symmetry(np.zeros(3), np.eye(3)[None], np.empty((0, 3)), np.empty((0, 12)))
     if not surfaces[1:]:
         allowed = float(np.hypot(tolerance, 3 * misfit.spread))

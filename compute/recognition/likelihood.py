@@ -84,10 +84,12 @@ def judge(
     per_cell = np.interp((sensor.noise / sigma) ** 2, (0, 1), assume.RAYS_PER_CELL)
     independent = min(float(per_cell) * len(cells.counts), hits / 2)
     weight = independent / (hits * variance)
-    base = variants.log_poses - independent / 2 * math.log(variance / limit**2)
+    # Only a surface built from scans has bumps of its own, which excuse some of that scatter.
+    usual = limit if surface.is_partial else math.hypot(sigma, known.tolerance / 2)
+    base = variants.log_poses - independent / 2 * math.log(variance / usual**2)
     base += weight * cells.scatter[MEASURED, MEASURED] / 2
     cell_size = scan.pitch * math.sqrt(hits / len(cells.counts))
-    base += filled * (math.log(math.hypot(assume.ROUGHNESS * cell_size, limit)) + 0.5)
+    base += filled * (math.log(math.hypot(assume.ROUGHNESS * cell_size, usual)) + 0.5)
 
     waviness = 2 * assume.WAVINESS * variants.model_sigma
     levels = error_levels(scan, sensor, len(cells.counts), waviness, variants.least)

@@ -97,3 +97,18 @@ def test_stored_arrays_give_the_same_beliefs(six, rng):
 def test_bad_requests_are_refused(name, options, message):
     with pytest.raises(InputError, match=message):
         learn_object(name, [], **options)
+
+
+def test_a_fruit_learned_from_noisy_views_does_not_lose_to_a_smooth_ball(rng):
+    ball = Superellipsoid(np.full(3, 36.0), np.ones(2)).mesh(32)
+    dimples = np.exp(2.5 * (np.abs(ball.vertices).max(axis=1, keepdims=True) - 36))
+    fruit = replace(ball, vertices=ball.vertices * (1 - 0.25 * dimples))
+    taught = {"fruit": fruit, "ball": ball}
+    library = Library(
+        learn_object(name, [unposed_view(mesh, rng, pitch=2) for _ in range(6)])
+        for name, mesh in taught.items()
+    )
+    assert [one.is_partial for one in library["fruit"].shape.surfaces[-2:]] == [True, False]
+    for name, mesh in taught.items():
+        beliefs = [observe(unposed_view(mesh, rng, pitch=2), library).belief for _ in range(3)]
+        assert [max(belief, key=belief.get) for belief in beliefs] == [name] * 3
