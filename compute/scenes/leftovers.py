@@ -26,7 +26,7 @@ def leftovers(board: Board, sizes: tuple[float, float], has_background: bool) ->
     """
     image, labels, (least_area, widest) = board.patches.image, board.labels, sizes
     table = None if has_background or image.scan.clear is not None else _table(board)
-    is_left = labels >= CREASE
+    is_left = (labels >= CREASE) & ~np.isin(labels, np.flatnonzero(board.patches.is_off_table))
     if table:
         is_wide = np.isin(labels, np.flatnonzero(board.patches.extents > widest))
         is_wide |= (labels == BACKGROUND) & image.is_hit
@@ -71,9 +71,8 @@ def _table(board: Board) -> Table | None:
     if len(board.patches.planes) == len(board.patches.floors) == 1:
         return board.patches.floors[0]
     pixels = sample(np.flatnonzero(image.is_hit & (board.labels != CLAIMED)), _TABLE_SAMPLE)
-    return find_table(
-        Scan(image.ends[image.rays[pixels, 0]], image.scan.origin, image.scan.direction)
-    )
+    scan = Scan(image.ends[image.rays[pixels, 0]], image.scan.origin, image.scan.direction)
+    return find_table(scan) or next(iter(board.patches.floors), None)
 
 
 def _is_along_walls(board: Board, table: Table, pixels: Ints, walls: Ints) -> Flags:
