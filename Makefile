@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := compute daemon drivers protocol
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# Many tests wait on devices and sockets, so there are more processes than cores.
+PYTEST := $(BIN)/pytest --quiet --numprocesses=4 --dist=worksteal
 INSTALL := $(PIP) --editable
 
 # Real scans and firmware transcripts are not part of the project. Their tests skip without them.
@@ -9,7 +11,7 @@ ifneq ($(wildcard ../shared/data),)
 export BELIEFSCAN_DATA ?= $(realpath ../shared/data)
 endif
 
-.PHONY: demo test lint kernels bench soak
+.PHONY: demo test test-slow lint kernels bench soak
 
 demo: .venv/installed
 	$(BIN)/beliefscan demo
@@ -17,7 +19,10 @@ demo: .venv/installed
 # Kernels compile once, beside the static checks, instead of once in each test process.
 test: .venv/installed-dev
 	$(MAKE) --no-print-directory --jobs=2 lint kernels
-	$(BIN)/pytest --quiet --numprocesses=2 --dist=worksteal
+	$(PYTEST) -m "not slow"
+
+test-slow: .venv/installed-dev kernels
+	$(PYTEST) -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

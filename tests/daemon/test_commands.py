@@ -48,6 +48,7 @@ def test_shell_completion():
     assert result.stdout == "plain,status\n"
 
 
+@pytest.mark.slow
 def test_the_demo_names_good_parts_and_says_why_it_rejects_a_faulty_one():
     lines = output_of(sys.executable, "-m", "beliefscan.daemon", "demo", "--views", "2")
     assert re.search(r"lemon +█+", lines)
@@ -95,6 +96,7 @@ def test_replay_backup_and_learning_from_a_run(client, state):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_killed_daemon_loses_nothing_that_it_published(state, serve, connect, ending):
     with launched(state, "--quiet") as process, Client(state, timeout=PATIENCE) as client:
         client.wait_until_started()

@@ -118,6 +118,7 @@ def test_a_part_that_slips_gets_no_verdict(rig, emulated):
     assert (verdict.reason, verdict.object, verdict.pose) == ("moved", None, None)
 
 
+@pytest.mark.slow
 def test_a_run_outlasts_a_thinking_owner_but_not_a_vanished_one(serve, connect):
     serve(bus={"owner_timeout": 3})
     owner, watcher = connect(), connect()
@@ -158,6 +159,7 @@ def test_a_full_disk_publishes_nothing_that_it_could_not_keep(serve, connect):
     assert submit_run(client, "lemon").object == "lemon"
 
 
+@pytest.mark.slow
 def test_a_few_rounds_of_the_soak():
     tally = soak_faults(4, seed=1)
     assert tally["reported"] == 4

@@ -69,6 +69,7 @@ def stop_after_one_view(rig, emulated, state, name):
     return progress
 
 
+@pytest.mark.slow
 def test_a_stopped_lesson_goes_on_and_takes_the_underside(rig, emulated, state):
     emulated.place(STEPPED)
     progress = stop_after_one_view(rig, emulated, state, "stepped")
@@ -87,6 +88,7 @@ def test_a_stopped_lesson_goes_on_and_takes_the_underside(rig, emulated, state):
     assert rig.identify().object == "stepped"
 
 
+@pytest.mark.slow
 def test_a_lesson_begins_afresh_if_the_part_has_moved(rig, emulated, state):
     stop_after_one_view(rig, emulated, state, "fruit")
     emulated.nudge(6)

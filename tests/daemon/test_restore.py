@@ -56,6 +56,7 @@ def by_copying_to_a_new_disk(backup, state):
 @pytest.mark.parametrize(
     "restore", [by_command, by_copying, on_a_new_disk, by_copying_to_a_new_disk]
 )
+@pytest.mark.slow
 def test_no_subscriber_skips_runs_when_a_restored_journal_has_grown_again(
     restore, state, tmp_path, serve, connect
 ):

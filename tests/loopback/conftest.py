@@ -8,6 +8,7 @@ BELIEFSCAN_TEST_LASER=1. BELIEFSCAN_TEST_PORT names a port with a loopback plug,
 from contextlib import ExitStack
 
 import pytest
+import structlog
 
 from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.drivers.emulators import EmulatedRig
@@ -30,3 +31,9 @@ def start():
             return emulated, rig
 
         yield start
+
+
+@pytest.fixture(autouse=True)
+def default_logging():
+    """A daemon or a command that ran earlier in this process will have set a level of its own."""
+    structlog.reset_defaults()

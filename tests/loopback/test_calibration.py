@@ -48,6 +48,7 @@ def test_every_ray_comes_back_to_within_a_fifth_of_a_millimetre(survey):
 @pytest.mark.parametrize(
     "gains", [{"turn": -1}, {"y": -1, "tilt": -1}, {"x": 1.02}, {"turn": 0.5, "y": 1.25}]
 )
+@pytest.mark.slow
 def test_reversed_axes_and_wrong_scales_are_named(survey, gains):
     _, rough, sightings = survey
     factors = np.array(StagePosition(1, 1, 1, 1)._replace(**gains))

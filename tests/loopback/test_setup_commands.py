@@ -7,7 +7,6 @@ import shutil
 import msgspec
 import numpy as np
 import pytest
-import structlog
 import tomlkit
 from click.testing import CliRunner
 from msgspec.structs import replace
@@ -37,8 +36,6 @@ PLAIN, STEPPED = milled(STOCK, []), milled(STOCK, [((0, 20), (0, 14), (24, 40))]
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("BELIEFSCAN_STATE", str(tmp_path / "state"))
-    yield
-    structlog.reset_defaults()
 
 
 @pytest.fixture
@@ -191,6 +188,7 @@ def test_a_config_that_contradicts_itself_is_refused(config, old, new, message):
     assert message in result.stderr
 
 
+@pytest.mark.slow
 def test_calibrate_mends_a_config_that_check_rejects(wire_up, config):
     def believed(settings):
         x, y, z = settings.geometry.sensor
@@ -206,6 +204,7 @@ def test_calibrate_mends_a_config_that_check_rejects(wire_up, config):
     assert json.loads(run("calibrate", "--diameter", "40", "--check", "--json").stdout)["good"]
 
 
+@pytest.mark.slow
 def test_calibrate_saves_nothing_while_an_axis_is_reversed(wire_up, config):
     wire_up(with_axis("turn", scale=-1))
     before = config.read_text()
@@ -232,6 +231,7 @@ def misplacement(emulated, config):
     return worst_view_error(emulated.settings.model(), load_config(config).hardware.geometry)
 
 
+@pytest.mark.slow
 def test_calibrate_finds_a_profilers_mounting_and_delay(wire_up, config):
     emulated = wire_up(
         five_mm_and_two_degrees_off, sensor="gocator", controllers={"grbl": ("turn", "y")}
@@ -244,6 +244,7 @@ def test_calibrate_finds_a_profilers_mounting_and_delay(wire_up, config):
     assert not emulated.laser_is_on
 
 
+@pytest.mark.slow
 def test_calibrate_takes_an_outside_cameras_files(wire_up, config):
     emulated, views = wire_up(five_mm_and_two_degrees_off, sensor="none", noise=None), []
     assert "--view TURN FILE" in run("calibrate", "--diameter", "40").stderr
@@ -257,6 +258,7 @@ def test_calibrate_takes_an_outside_cameras_files(wire_up, config):
     assert misplacement(emulated, config) < 0.5
 
 
+@pytest.mark.slow
 def test_a_rough_camera_is_calibrated_then_taught_a_part_and_names_it(wire_up, config, tmp_path):
     emulated = wire_up(five_mm_and_two_degrees_off, sensor="camera", noise=None)
     assert misplacement(emulated, config) > 3
@@ -279,6 +281,7 @@ def test_a_rough_camera_is_calibrated_then_taught_a_part_and_names_it(wire_up, c
             assert client.identify().object == "stepped"
 
 
+@pytest.mark.slow
 def test_calibrate_finds_a_camera_from_a_taught_part(wire_up, config, tmp_path):
     small = milled(((0, 30), (0, 22), (0, 26)), [((0, 14), (0, 10), (14, 26))])
     emulated = wire_up(five_mm_and_two_degrees_off, small, sensor="camera", noise=None)

@@ -23,6 +23,7 @@ def test_single_views_vote_for_the_right_object(six, rng, name, method):
         assert sum(view.belief.values()) + view.unknown == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_look_alikes_are_named_as_often_as_claimed(rng):
     solids = {name: solid for name, solid in twins().items() if name.startswith(("can", "brick"))}
     library = learn_from_views(solids, rng, views=8)

@@ -78,6 +78,7 @@ def test_a_vote_beside_much_doubt_is_explained(site, page):
     expect(page.locator("#view")).to_contain_text("says only that the view fits")
 
 
+@pytest.mark.slow
 def test_a_cad_file_is_taught_and_a_flawed_copy_shows_its_flaw(site, page):
     site.open(page)
     press(page, "Teach…")
