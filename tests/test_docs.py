@@ -213,11 +213,12 @@ def test_the_readme_pasted_into_a_shell_names_both_objects_and_rejects_a_flawed_
     assert "learned hose clamp from a mesh of 50.8 x 31.8 x 19 mm" in printed
     assert "http://127.0.0.1:" in printed
     assert "verdict: bracket" in printed
-    assert re.search(r"nearest is bracket: \d\.\d mm longer", printed)
+    assert re.search(r"nearest is bracket: [23]\.\d mm (longer|of excess material)", printed)
     assert re.search(r"^hose clamp \S+ identified$", printed, re.MULTILINE)
 
 
 @pytest.mark.parametrize("page", list(filter(has_steps, MANUAL)), ids=attrgetter("name"))
+@pytest.mark.slow
 def test_a_page_can_be_followed_from_top_to_bottom(page, state, capsys):
     numbers = itertools.count()
     with daemon(state):

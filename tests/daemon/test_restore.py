@@ -90,6 +90,7 @@ def test_a_snapshot_of_the_whole_folder_taken_amid_a_boot_is_noticed(state, tmp_
         assert heard_until(live, "b") == ["expired", "a", "b"]
 
 
+@pytest.mark.slow
 def test_plain_restarts_break_nothing(state, serve, connect):
     with Service(Config(), state):
         live = connect()

@@ -116,6 +116,7 @@ def test_doctor_notices_brltty_and_other_users_of_a_port(wire_up, tmp_path, monk
     assert "remove brltty" in run("doctor").stdout
 
 
+@pytest.mark.slow
 def test_setting_up_can_be_rehearsed_with_no_hardware(config):
     run("init", "--sensor-port", "absent", "--stage-port", "also absent")
     text = (

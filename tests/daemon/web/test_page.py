@@ -210,6 +210,7 @@ def test_the_run_that_was_chosen_is_the_one_that_is_learned(site, page):
     assert page.locator("main img, #notice img").count() == 0
 
 
+@pytest.mark.slow
 def test_a_lesson_outlasts_a_reload_and_says_how_it_ended(site, page):
     site.emulated.clock.speed = 5
     site.open(page)
@@ -242,6 +243,7 @@ def test_teach_offers_only_what_works(site, page):
     expect(page.locator("#notice")).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_an_object_is_found_renamed_rolled_back_and_removed(site, page):
     teach_mesh(site, "035_power_drill", BRICK)
     site.client.call(commands.Amend(name="035_power_drill", tolerance=0.5))
@@ -305,6 +307,7 @@ def test_runs_are_found_and_a_past_one_stays_on_show(site, page):
     site.client.finish()
 
 
+@pytest.mark.slow
 def test_a_run_keeps_its_address_through_a_restart_and_old_errors_go(site, page):
     run = submit_run(site.client, "block", views=1).run
     submit_run(site.client, "lemon", views=1)
