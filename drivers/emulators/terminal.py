@@ -4,6 +4,7 @@ import fcntl
 import math
 import os
 import pty
+import select
 import struct
 import termios
 import tty
@@ -19,6 +20,7 @@ from beliefscan.drivers.emulators.device import EmulatedDevice
 _TURNAROUND = 0.001
 _BITS_PER_BYTE = 10
 _SPLIT_GAP = 0.0005
+_HANG_UP_TIMEOUT = 5.0
 
 
 class Terminal(EmulatedDevice):
@@ -57,10 +59,14 @@ class Terminal(EmulatedDevice):
     def unplug(self) -> None:
         if self._ends is not None:
             self.path.unlink(missing_ok=True)
-            for end in self._ends:
-                os.close(end)
-            self._ends = None
+            (master, slave), self._ends = self._ends, None
             self._outgoing.clear()
+            os.close(master)
+            # While the clock's thread polls the master, the kernel puts off closing it.
+            hang_up = select.poll()
+            hang_up.register(slave, select.POLLHUP)
+            hang_up.poll(1000 * _HANG_UP_TIMEOUT)
+            os.close(slave)
 
     def block(self, blocked: bool = True) -> None:
         if self._ends is not None:

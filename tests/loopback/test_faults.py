@@ -183,7 +183,8 @@ def test_a_sensor_that_restarts_while_idle_is_switched_off(start, sensor):
 
 def test_the_laser_is_watched_while_a_stage_is_away(start):
     emulated, rig = start()
-    emulated.stages["grbl"].unplug()
+    with emulated.clock.lock:
+        emulated.stages["grbl"].unplug()
     assert failure_of(rig.tend).fault == Fault.LINK_LOST
     emulated.sensor.power_cycle()
     assert failure_of(rig.tend).device == "sensor"

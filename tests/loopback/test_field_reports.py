@@ -150,7 +150,8 @@ def test_a_second_program_cannot_disturb_a_port(start):
 # open-rdc/orne_navigation#144
 def test_a_vanished_port_is_retried_with_back_off_under_its_stable_name(start, monkeypatch):
     emulated, rig = start(sensor="hokuyo")
-    emulated.sensor.unplug()
+    with emulated.clock.lock:
+        emulated.sensor.unplug()
     assert failure_of(rig.tend).fault == Fault.LINK_LOST
     attempts, really_open = [], rig.sensor.link.open
     monkeypatch.setattr(rig.sensor.link, "open", lambda: (attempts.append(1), really_open()))

@@ -155,6 +155,16 @@ def test_a_pc_that_stalls_is_not_taken_for_a_stream_that_does_not_stop(plug, mon
         assert "does not stop" in str(failure_of(link.drain))
 
 
+def test_an_unplugged_port_is_lost_at_once_even_while_the_idle_clock_polls_it(plug):
+    device, clock = plug
+    with closing(link_to(device.path, clock)) as link:
+        link.open()
+        until(clock.now)
+        with clock.lock:
+            device.unplug()
+        assert failure_of(link.read, 0).fault == Fault.LINK_LOST
+
+
 def test_an_unattended_emulator_runs_no_faster_than_life():
     began = time.monotonic()
     with closing(EmulatedClock(speed=1000)) as clock:

@@ -108,7 +108,8 @@ def test_doctor_notices_brltty_and_other_users_of_a_port(wire_up, tmp_path, monk
     said = run("doctor").stdout
     assert "sensor: Its port is open in screen (999999999)" in said
     assert "remove brltty" not in said
-    emulated.sensor.unplug()
+    with emulated.clock.lock:
+        emulated.sensor.unplug()
     assert "remove brltty" in run("doctor").stdout
     put("etc/udev/rules.d/85-brltty.rules", "")
     assert "remove brltty" not in run("doctor").stdout
@@ -220,7 +221,8 @@ def test_the_units_last_step_turns_the_laser_off(wire_up, config):
     assert emulated.laser_is_on
     assert run("service", "laser-off", "--config", str(config)).exit_code == 0
     assert not emulated.laser_is_on
-    emulated.sensor.unplug()
+    with emulated.clock.lock:
+        emulated.sensor.unplug()
     assert "MAY BE ON" in run("service", "laser-off", "--config", str(config)).stderr
 
 
