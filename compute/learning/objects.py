@@ -1,6 +1,5 @@
 """Making a library entry from scans or a mesh."""
 
-import hashlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -170,7 +169,7 @@ def placements_of(source: Sequence[Scan] | Sequence[Sequence[Scan]]) -> list[lis
         fresh = []
         for scan in group:
             # The same scan twice would pass for two that agree perfectly.
-            fingerprint = hashlib.sha256(np.sort(scan.points, axis=0).tobytes()).digest()
+            fingerprint = scan.fingerprint()
             if len(scan.points) >= MIN_POINTS and fingerprint not in known:
                 fresh.append(scan)
                 known.add(fingerprint)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -48,6 +49,10 @@ class Scan:
     @property
     def has_rays(self) -> bool:
         return self.origin is not None or self.direction is not None
+
+    def fingerprint(self) -> bytes:
+        """The same for scans with the same hits, in whatever order."""
+        return hashlib.sha256(self.points[np.lexsort(self.points.T)].tobytes()).digest()
 
     def rays_to(self, points: Floats) -> Floats:
         """(N, 3) unit directions of the rays that pass through the points; needs `has_rays`."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -124,8 +123,8 @@ class Lesson:
                 return given
         if isinstance(stored, Mesh) or isinstance(given, Mesh):
             raise self._mixing()
-        known = {fingerprint(scan) for scans in stored for scan in scans}
-        fresh = [[scan for scan in scans if fingerprint(scan) not in known] for scans in given]
+        known = {scan.fingerprint() for scans in stored for scan in scans}
+        fresh = [[scan for scan in scans if scan.fingerprint() not in known] for scans in given]
         if not any(fresh):
             return stored
         self.check_takes_scans()
@@ -199,11 +198,6 @@ def stored_name(names: Collection[str], text: str) -> str:
         return text
     name = _tidied(text)
     return name if name in names else next((one for one in names if _tidied(one) == name), name)
-
-
-def fingerprint(scan: Scan) -> bytes:
-    """The same for two readings of one file."""
-    return hashlib.sha256(scan.points.tobytes()).digest()
 
 
 def _tidied(text: str) -> str:

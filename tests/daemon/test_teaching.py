@@ -43,6 +43,13 @@ def test_replacing_keeps_the_tolerance_and_the_label_however_the_name_is_spelt(f
     assert len(file.entries()) == 4
 
 
+def test_a_known_scan_with_its_points_in_another_order_adds_nothing(file):
+    [[scan]] = specimen(0)
+    Lesson(file, "ball").learn([[scan]])
+    reordered = scan.select(np.arange(len(scan.points))[::-1])
+    assert Lesson(file, "ball", add=True).learn([[reordered]]) is None
+
+
 @pytest.mark.parametrize("share", [0, 0.5, 1])
 def test_learning_that_is_given_up_changes_nothing(file, share):
     def give_up(done, total):

@@ -32,7 +32,7 @@ from beliefscan.daemon.cli.files.library import (
 from beliefscan.daemon.cli.options import json_option
 from beliefscan.daemon.cli.output import note, progress_bar
 from beliefscan.daemon.cli.teach import learn_on_rig, report_learned
-from beliefscan.daemon.operations.teaching import Lesson, Specimens, clean_name, fingerprint
+from beliefscan.daemon.operations.teaching import Lesson, Specimens, clean_name
 from beliefscan.daemon.storage.folder import JOURNAL_FILE, LIBRARY_FILE
 from beliefscan.daemon.storage.journal import Journal
 from beliefscan.daemon.storage.library import LibraryFile
@@ -148,7 +148,7 @@ class _Teacher:
                 raise InputError(f"{path}: the table is empty.")
             check_size(reading, scan.points)
             specimens.setdefault(reading.poses or path.parent, []).append(scan)
-            self.origins[fingerprint(scan)] = path
+            self.origins[scan.fingerprint()] = path
         return list(specimens.values())
 
 
@@ -159,6 +159,6 @@ def _review(file: LibraryFile, names: list[str], origins: dict[bytes, Path], as_
     library, entries = up_to_date(file), file.entries()
     for name in names:
         source, scans = file.source(name), entries[name].scans
-        warnings = review(library[name], source, library, lambda s: origins.get(fingerprint(s)))
+        warnings = review(library[name], source, library, lambda s: origins.get(s.fingerprint()))
         extent = np.ptp(source.vertices, axis=0).round(1) if isinstance(source, Mesh) else ()
         report_learned(name, scans, warnings, as_json, extent)
