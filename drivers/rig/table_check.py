@@ -11,7 +11,9 @@ from beliefscan.compute.rig import RigModel
 from beliefscan.compute.rig.axes import TILT, TURN
 
 _SLOPES, _BEST_SLOPE = (0.25, 0.9), 0.65  # of a beam in which lost steps show as heights
-_BEARINGS = (-60.0, 60.0)  # degrees from the table's nearest point
+# Degrees from the table's nearest point. Were they mirror images, an axis that jammed while aimed
+# at the one would find the rim at the other too.
+_BEARINGS = (-65.0, 55.0)
 _PAST_ENVELOPE = 2.0  # mm
 _FARTHEST = 3.0  # envelope radii
 _NO_TABLE = 10.0  # mm off height zero

@@ -359,9 +359,13 @@ def test_the_table_shows_lost_steps(start, axis, is_first):
     rig.confirm_stages()
 
 
+@pytest.mark.parametrize("earlier_checks", [0, 1, 2])
 @pytest.mark.parametrize("axis", ["x", "y"])
-def test_the_table_shows_a_jam(start, axis):
+def test_the_table_shows_a_jam(start, axis, earlier_checks):
+    """Between runs an axis stands where the last check left it: aimed at the rim."""
     emulated, rig = start()
+    for _ in range(earlier_checks):
+        rig.confirm_stages()
     emulated.motors[axis].stall(emulated.clock.now())
     assert failure_of(rig.confirm_stages).fault == Fault.HOMING_FAILED
 
