@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.pose import Pose, unit
-from beliefscan.compute.rig.readings import sort_rays, table_readings
+from beliefscan.compute.rig.readings import DESCENDING, sort_rays, table_readings
 from beliefscan.compute.rig.workspace import Envelope
 from beliefscan.compute.scans.scan import Scan
 
@@ -77,6 +77,14 @@ class RangeImage:
             support=envelope.support,
             on_support=table_readings(off_part, envelope),
         )
+
+    def misses_table(self, envelope: Envelope) -> bool:
+        """Whether rays came down through the envelope, and no reading shows the table under it."""
+        looks_down = unit(envelope.center - self.origin)[2] < DESCENDING
+        if envelope.support is None or not (looks_down and self.clear.any()):
+            return False
+        on_table = self.scan(envelope).on_support
+        return on_table is None or not len(on_table)
 
     def repeats(self, earlier: Floats, tolerance: float) -> bool:
         """Whether the part shows as in the `ranges` of an earlier image, to within a pixel."""

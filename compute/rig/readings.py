@@ -9,6 +9,7 @@ from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.rig.workspace import Envelope
 from beliefscan.compute.scans.scan import Scan
 
+DESCENDING = -0.1  # the z of a ray's direction, below which it can read the table's top
 _NARROW_FAN = np.cos(np.radians(25))
 _ON_TABLE, _MOST_ON_TABLE = 1.5, 4000  # mm from where it should be; readings
 _WINDOW = 7  # neighbouring rays, whose median height shows a step that one reading cannot
@@ -80,7 +81,7 @@ def sort_rays(
     halfway = ((envelope.center - origins) * directions).sum(axis=1)
     passed = lengths > np.where(np.isnan(enter), halfway, leave)
     on_table = echoed & (envelope.distance(ends) <= 4 * noise)
-    clear = ~np.isnan(ranges) & ~hit & np.where(on_table, directions[:, 2] < -0.1, passed)
+    clear = ~np.isnan(ranges) & ~hit & np.where(on_table, directions[:, 2] < DESCENDING, passed)
     if envelope.support is not None:
         # Too low to prove a part, yet too high for the table.
         highest = np.maximum(envelope.floor, 3 * noise * np.abs(directions[:, 2]))

@@ -345,20 +345,27 @@ class Rig:
         if not isinstance(camera := self.sensor, Camera):
             swept = self.sweep_profiles(stop)
             image = swept.image(self.error)
-            # One profile, spun by a table that only seems to turn, would pass for a round part.
-            if (
-                image.hit.any()
-                and not self.settings.sensor.encoder
-                and swept.stands_still(self.error)
-            ):
-                raise InputError(
-                    f"No profile changed while {swept.axis} moved. It is jammed, or a round part "
-                    "stands right on the axis: move that 2 mm aside, or wire an encoder."
-                )
+            self._check_swept(swept, image)
             return image
         ranges = self._read_at(stop[None]).reshape(camera.pixels.shape[:2])
         pose, beams = self.model.geometry.sensor_pose(stop), unit(camera.pixels)
         return RangeImage.of_camera(pose, beams, ranges, self.model.envelope, self.error)
+
+    def _check_swept(self, swept: SweptFan, image: RangeImage) -> None:
+        """With no encoder, only the profiles can show that the axis moved."""
+        if self.settings.sensor.encoder or not swept.stands_still(self.error):
+            return
+        unchanged = f"No profile changed while {swept.axis} moved"
+        # One profile, spun by a table that only seems to turn, would pass for a round part.
+        if image.hit.any():
+            raise InputError(
+                f"{unchanged}. It is jammed, or a round part stands right on the axis: move that "
+                "2 mm aside, or wire an encoder."
+            )
+        if swept.axis != "turn" and image.misses_table(self.model.envelope):
+            detail = f"{unchanged}, and none showed the table: free the axis, then reset and home"
+            with self._working():
+                raise self._motion.stage_of(swept.axis).link.error(Fault.WRONG_POSITION, detail)
 
     def _note_references(self, stops: Floats, ranges: Floats) -> None:
         """Scans from one side that follow each other are one view, with one set of references."""

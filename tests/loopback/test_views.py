@@ -271,6 +271,15 @@ def test_a_jammed_turning_sweep_does_not_pass_for_a_round_part(start):
         view(rig)
 
 
+def test_a_jammed_sweep_beside_the_part_does_not_pass_for_an_empty_table(start):
+    emulated, rig = start(None, **PROFILER)
+    assert not len(view(rig).points)
+    emulated.place(DEMO_OBJECTS["block"])
+    emulated.motors["y"].stall(emulated.clock.now())
+    assert failure_of(view, rig).fault == Fault.WRONG_POSITION
+    assert rig.position is None
+
+
 def test_the_manuals_plug_in_sweeps_a_part(start, monkeypatch):
     emulated, _ = start(home=False, **PROFILER)
     clock, fan = emulated.clock, np.linspace(-14, 14, 300)
