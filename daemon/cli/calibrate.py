@@ -29,6 +29,7 @@ from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import note, print_json, progress_bar, say
 from beliefscan.daemon.cli.robot import calibrate_robot
 from beliefscan.daemon.operations.calibration import Cloud, Survey, survey_of_part, survey_of_sphere
+from beliefscan.daemon.service.stop_file import is_stopped
 from beliefscan.daemon.storage.folder import LIBRARY_FILE
 from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.drivers.faults import DeviceError
@@ -38,6 +39,7 @@ from beliefscan.drivers.rig.scanning import Progress
 from beliefscan.drivers.rig.sphere_views import level_tilt, survey_sphere, take_clouds
 from beliefscan.drivers.roles import Camera, ProfileSensor
 from beliefscan.drivers.settings import MAX_LATENCY, RigSettings
+from beliefscan.protocol.state_folders import SERVICE_STATE, own_state
 
 LENGTH = click.FloatRange(0, 1000, min_open=True)
 _NOTABLE_LAG = 0.05  # mm
@@ -85,7 +87,7 @@ def calibrate_command(
 ) -> None:
     """Find the rig's geometry from a matt sphere, and save it in the config.
 
-    Stop the daemon, and fix the sphere on the table at least 15 mm from its axis. The stages home
+    End the daemon, and fix the sphere on the table at least 15 mm from its axis. The stages home
     and then move for up to many minutes: keep clear of the rig.
     """
     if points and not (diameter or top or part or views or rehearse):
@@ -111,6 +113,8 @@ def calibrate_command(
         known = library.load()[library.entry(part or "").name]
         solid, of_clouds = known.mesh(), partial(survey_of_part, hardware.model(), known=known)
 
+    if not (rehearse or views):
+        _refuse_if_stopped(state)
     with open_rig(hardware, rehearse=rehearse, part=solid, off_axis=_OFF_AXIS) as rig:
         is_camera = isinstance(rig.sensor, Camera) or not rig.has_sensor
         if views and rig.has_sensor:
@@ -161,6 +165,17 @@ def calibrate_command(
         return
     backup = update_config(path, ("hardware",), tables)
     note(f"Saved in {path}; the old file is {backup.name}. Start the daemon again to use it.")
+
+
+def _refuse_if_stopped(state: Path) -> None:
+    # The default may be a simulated rig's folder, which says nothing of the real one.
+    is_simulated = state == own_state(simulated=True)
+    for folder in (SERVICE_STATE, own_state(simulated=False)) if is_simulated else (state,):
+        if is_stopped(folder):
+            raise click.ClickException(
+                f"The rig was stopped, so nothing may move. Start its daemon (of {folder}), run "
+                "`beliefscan reset`, end the daemon, and calibrate again."
+            )
 
 
 @contextmanager

@@ -76,4 +76,4 @@ def _check_state(state: Path) -> Finding:
 def _check_daemon(status: Status) -> Finding:
     if status.fault:
         return Finding("problem", "daemon", f"{status.fault}. Then run `beliefscan reset`.")
-    return Finding("ok", "daemon", f"It is {status.state}. Stop it to have its devices checked.")
+    return Finding("ok", "daemon", f"It is {status.state}. End it to have its devices checked.")

@@ -22,7 +22,7 @@ from beliefscan.drivers.settings import DeviceSettings
 _LAST_BYTES_TIME = 0.1
 # pyserial's own exception is an OSError; termios.error is not.
 _PORT_ERRORS = (OSError, termios.error)
-_HELD = "is held by another program, such as a running daemon: stop that first"
+_HELD = "is held by another program, such as a running daemon: end that first"
 _OPEN_ADVICE = {
     errno.ENOENT: "does not exist: plug the device in, or correct `port`",
     errno.EACCES: "may not be opened by this user: add the user to the dialout group",

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from contextlib import closing
 
 import msgspec
 import numpy as np
@@ -18,10 +19,12 @@ from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.daemon.cli import main
 from beliefscan.daemon.config import Config, load_config
 from beliefscan.daemon.service.lifecycle import Service
+from beliefscan.daemon.service.stop_file import StopFile
 from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.drivers.links import rivals
 from beliefscan.drivers.rig import Rig
 from beliefscan.protocol import Client, commands
+from beliefscan.protocol.state_folders import own_state
 from benchmarks.blocks import milled
 from benchmarks.daemons import scratch_state
 from benchmarks.rig import remounted, worst_view_error
@@ -214,6 +217,25 @@ def test_calibrate_saves_nothing_while_an_axis_is_reversed(wire_up, config):
     assert result.exit_code == 1
     assert "turn runs backwards. Set axes.turn.scale = 1," in result.stderr
     assert config.read_text() == before
+
+
+@pytest.mark.parametrize("options", [[], ["--check"]])
+@pytest.mark.parametrize("is_named", [True, False])
+def test_calibrate_moves_nothing_while_a_stop_awaits_its_reset(
+    wire_up, tmp_path, monkeypatch, options, is_named
+):
+    emulated = wire_up()
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    monkeypatch.setattr("beliefscan.daemon.cli.calibrate.SERVICE_STATE", tmp_path / "absent")
+    monkeypatch.setenv("BELIEFSCAN_STATE", str(own_state(simulated=not is_named)))
+    own_state(simulated=False).mkdir()
+    with closing(StopFile(own_state(simulated=False))) as latch:
+        latch.save(True)
+    before = emulated.true_position
+    result = run("calibrate", "--diameter", "40", *options)
+    assert result.exit_code == 1
+    assert "beliefscan reset" in result.stderr
+    assert emulated.true_position == before
 
 
 def test_the_units_last_step_turns_the_laser_off(wire_up, config):
