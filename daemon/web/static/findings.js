@@ -4,7 +4,7 @@ import { byId, facts, fill, html, named } from "./dom.js";
 import { measurementsTable } from "./measurements.js";
 import { kindOf } from "./models.js";
 import { AXES, cross, dot, moved, turned } from "./vectors.js";
-import { figures, fixed, percent } from "./words.js";
+import { figures, fixed, percent, unbroken } from "./words.js";
 
 const MOST_FEATURES = 6;
 const DEGREES = 180 / Math.PI;
@@ -21,7 +21,15 @@ export function showFindings(verdict, turnTo) {
   const button = (place, ...children) =>
     html("button", { id: `place-${places.length}`, value: places.push(place) - 1 }, children);
   const item = (place, mark, tone, text) =>
-    html("li", {}, button(place, html("i", { "--tone": `var(--${tone})` }, mark), text));
+    html(
+      "li",
+      {},
+      button(
+        place,
+        html("i", { "--tone": `var(--${tone})` }, mark),
+        html("span", {}, unbroken(text)),
+      ),
+    );
   const title = inspection ? "Compared with " : nearest ? "Nearest: " : "Matched: ";
   fill(
     byId("findings"),

@@ -70,8 +70,10 @@ async function checkOutcome({ id }) {
     jobs.dispatchEvent(new CustomEvent(type, { detail: { ...ended, fields } }));
   } else if (LESSONS.includes(type)) {
     showUnlearned(fields.name, ended, isCancelled);
-  } else if (ended.type === "failed" && !isCancelled && !isHalted({ state: ended.error })) {
-    showFailure(type, ended.error, ended.message);
+  } else if (ended.type === "failed" && !isCancelled) {
+    // A halt has a banner of its own, which a reset that fails leaves as it was.
+    const isTold = isHalted({ state: ended.error }) && type !== "reset";
+    if (!isTold) showFailure(type, ended.error, ended.message);
   }
 }
 

@@ -2,7 +2,6 @@
 
 import "./controls.js";
 import "./placing.js";
-import "./verifying.js";
 import { LATEST, addressed, goTo } from "./address.js";
 import { showTotals, showView } from "./beliefs.js";
 import { byId } from "./dom.js";
@@ -20,6 +19,7 @@ import { refresh, showScene, turnTo } from "./scene.js";
 import { offerRun, teachFromShownRun } from "./teaching.js";
 import { showTimeline } from "./timeline.js";
 import { showVerdict } from "./verdict.js";
+import { offerToVerify } from "./verifying.js";
 
 const STALE_AFTER_MS = 3000;
 const RETRY_MS = 500;
@@ -35,6 +35,7 @@ function showRun() {
   document.body.classList.remove("of-object");
   showVerdict(run);
   showFindings(run?.verdict, showPlace);
+  offerToVerify(run?.verdict?.object ?? run?.verdict?.nearest?.object);
   markInHistory(run?.number);
   showChosenView();
 }
@@ -53,9 +54,11 @@ function showChosenView() {
     advice.boot === newest?.boot &&
     advice.run === run.number &&
     advice.view === newest.view;
-  showTimeline(run, view);
-  showTotals(run, view);
-  showView(run, view);
+  // Of an empty table, a belief is only the prior.
+  const weighed = run?.verdict?.reason === "empty" ? undefined : view;
+  showTimeline(run, weighed);
+  showTotals(run, weighed);
+  showView(run, weighed);
   showScene({ run, view, advice: isAdvised && !run.verdict ? advice.positions : [] });
 }
 
@@ -71,6 +74,7 @@ function showAddressedObject() {
   document.body.classList.add("of-object");
   markInHistory(null);
   showObject(object);
+  offerToVerify(object);
   showScene({ object });
 }
 

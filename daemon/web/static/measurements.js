@@ -1,6 +1,7 @@
 // The table of a verify's dimensions: nominal and measured, with what failed on top.
 
 import { html } from "./dom.js";
+import { unbroken } from "./words.js";
 
 const RESULTS = {
   fail: ["out", "bad"],
@@ -22,7 +23,7 @@ export function measurementsTable(features, button) {
     return html(
       `tr.${mood}`,
       {},
-      html("th", { scope: "row" }, button(place, name)),
+      html("th", { scope: "row" }, button(place, unbroken(name))),
       [nominal.toFixed(2), value, word].map((text) => html("td", {}, text)),
     );
   };

@@ -11,8 +11,9 @@ const POINT_SHARE = 0.4; // of their spacing, so that dense points leave the sur
 const MOST_PIXELS = 3e6;
 const AXIS_COLOURS = { x: "#ff6b6b", y: "#5fd68a", z: "#a9c8ff" };
 const LONGEST_LABEL = 24;
-const TRIAL_PIXELS = 48;
-const TRIAL_SIDES = [0.5, 1.2, 0.1, -0.7].flatMap((elevation) =>
+const TRIAL_PIXELS = 96;
+const SURROUNDINGS = 4; // times a deviation's reach
+const TRIAL_SIDES = [0.5, 0.85, 1.2, 0.1, -0.7].flatMap((elevation) =>
   Array.from({ length: 8 }, (_, at) => [0.3 + (at * Math.PI) / 4, elevation]),
 );
 
@@ -59,19 +60,22 @@ export function paint(canvas, camera, picture, isDraft) {
   for (const label of picture.labels) paintLabel(pen, project(label.at), label);
 }
 
-/** The azimuth and elevation from which most of a deviation shows. Those from above win ties. */
+/** The azimuth and elevation that best show a deviation in its surroundings; from above if close. */
 export function bestSide(body, deviation) {
   const raster = new Raster(TRIAL_PIXELS, TRIAL_PIXELS);
-  const { reach } = deviation;
+  const [center, reach] = [moved(body.pose, deviation.center), deviation.reach];
   const shown = TRIAL_SIDES.map((side) => {
-    let count = 0;
+    let [within, around] = [0, 0];
     const colourAt = (_, spot) => {
-      count += Math.hypot(...plus(deviation.center, spot, -1)) < reach;
+      const apart = Math.hypot(...plus(deviation.center, spot, -1));
+      within += apart < reach;
+      around += apart < SURROUNDINGS * reach;
       return rgb(0, 0, 0);
     };
-    raster.begin(screenAxes(...side), moved(body.pose, deviation.center), TRIAL_PIXELS / 2 / reach);
+    raster.begin(screenAxes(...side), center, TRIAL_PIXELS / 2 / (SURROUNDINGS * reach));
     raster.drawBody({ ...body, colourAt });
-    return side[1] > 0 ? count : count / 2;
+    const isPlain = side[1] > 0 && !raster.isHidden(raster.project(center), reach);
+    return Math.sqrt(within * around) / (isPlain ? 1 : 2);
   });
   return TRIAL_SIDES[shown.findIndex((count) => count >= 0.8 * Math.max(...shown))];
 }

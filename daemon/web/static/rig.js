@@ -1,7 +1,7 @@
 // The rig's state: the header, its banners and the card of facts.
 
 import { byId, facts, fill, html } from "./dom.js";
-import { duration, fixed, moment, positionText, prose, sideText } from "./words.js";
+import { duration, fixed, moment, positionText, prose, sentence, sideText } from "./words.js";
 
 const STATES = {
   starting: ["Starting", "busy"],
@@ -53,7 +53,8 @@ export function showStale(cause) {
 }
 
 function alarmOf({ state, fault, has_rig, homed }) {
-  if (state === "fault") return ["bad", "Fault.", `${fault} Mend the cause, then press Reset.`];
+  if (state === "fault")
+    return ["bad", "Fault.", `${sentence(fault)} Once the cause is mended, press Reset.`];
   if (state === "stopped")
     return ["bad", "Stopped.", "The rig takes no work until you press Reset."];
   if (state === "ready" && has_rig && !homed) {

@@ -9,11 +9,9 @@ const LEAST_DRAWN = 0.002;
 
 export function showTimeline(run, chosen) {
   if (!chosen) {
-    const isPruned = run?.verdict?.views > 0;
-    fill(
-      byId("timeline"),
-      html("p.hint", {}, isPruned ? "The journal has dropped this run's views." : "No views."),
-    );
+    const isPruned = run?.verdict?.views > 0 && !run.views.length;
+    const text = isPruned ? "The journal has dropped this run's views." : "Nothing has been seen.";
+    fill(byId("timeline"), html("p.hint", {}, text));
     return;
   }
   const key = [...run.tones].map(([name, tone]) => html(`li.${tone}`, {}, nameOf(name)));

@@ -2,7 +2,7 @@
 
 import { addressed, runAddress } from "./address.js";
 import { byId, fill, html, named } from "./dom.js";
-import { REASONS, counted, moment, percent, prose } from "./words.js";
+import { REASONS, counted, moment, percent, prose, sentence, unbroken } from "./words.js";
 
 const MOST_RIVALS = 6;
 const LONG_TITLE = 30;
@@ -47,10 +47,9 @@ export function showVerdict(run) {
 }
 
 function headline({ verdict, views }) {
-  if (!verdict)
-    return ["Looking…", "busy", `No verdict yet, after ${counted(views.length, "view")}.`];
+  if (!verdict) return ["Looking…", "busy", `No verdict yet, ${afterText(views.length)}.`];
   const { reason, object, label, confidence, candidates, nearest, inspection } = verdict;
-  const after = `after ${counted(verdict.views, "view")}`;
+  const after = afterText(verdict.views);
   const category = label && [" Label: ", named(label), "."];
   if (inspection && reason !== "empty") return inspectionHeadline(inspection, reason, after);
   if (reason === "identified") {
@@ -72,21 +71,20 @@ function headline({ verdict, views }) {
 function inspectionHeadline({ object, result, tolerance, detail }, reason, after) {
   const terms = ` at ±${tolerance} mm, ${after}.`;
   if (result === "pass") return [named(object), "good", [html("strong", {}, "Passed"), terms]];
-  const why = sentence(detail);
+  const why = prose(sentence(detail));
   return [...REASONS[reason], [html("strong", {}, "Compared with ", named(object)), terms], why];
 }
 
-const sentence = (text) =>
-  prose(`${text.charAt(0).toUpperCase()}${text.slice(1).replace(/\.?$/, ".")}`);
+const afterText = (views) => (views ? `after ${counted(views, "view")}` : "with no view taken");
 
 function differenceText({ deviations: [worst, ...rest] }) {
-  return worst && ` · ${worst.detail}${rest.length ? `, and ${rest.length} more` : ""}`;
+  return worst && [" · ", unbroken(worst.detail), rest.length > 0 && `, and ${rest.length} more`];
 }
 
 /** Less what is told of the nearest object already, and the advice to reset, which held only then. */
 function causeText({ reason, detail }) {
   if (!detail || reason === "stopped" || detail.startsWith("nearest is ")) return null;
-  return sentence(detail.replace(/ \([^(]*`beliefscan reset`\)$/, ""));
+  return prose(sentence(detail.replace(/ \([^(]*`beliefscan reset`\)$/, "")));
 }
 
 function rivalsText(candidates, areAllThere) {

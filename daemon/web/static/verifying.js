@@ -1,6 +1,6 @@
 // The form that has the part on the table judged against one object, at its tolerance.
 
-import { LATEST, addressed, goTo } from "./address.js";
+import { LATEST, goTo } from "./address.js";
 import { byId, handled, valuesOf } from "./dom.js";
 import { begin, canScan, jobs } from "./jobs.js";
 import { nameMeant, objectNamed } from "./library.js";
@@ -20,9 +20,12 @@ form.onsubmit = handled(() => {
   goTo(LATEST);
 });
 jobs.addEventListener("change", update);
-addEventListener("hashchange", () => {
-  if (form.hidden) nameField.value = addressed().object ?? nameField.value;
-});
+
+/** Until the operator opens the form, it holds the object on show. */
+export function offerToVerify(name) {
+  if (form.hidden && name) nameField.value = name;
+  update();
+}
 
 function update() {
   const text = nameField.value.trim();

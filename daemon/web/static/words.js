@@ -27,8 +27,17 @@ export function prose(message) {
     .replace(" with `beliefscan learn`", " with the Teach button")
     .replace(" --tolerance", " tolerance")
     .split("`")
-    .map((text, at) => (at % 2 ? html("code", {}, text) : text));
+    .map((text, at) => (at % 2 ? html("code", {}, text) : unbroken(text)));
 }
+
+export const sentence = (text) =>
+  `${text.charAt(0).toUpperCase()}${text.slice(1).replace(/\.?$/, ".")}`;
+
+/** Keeps the coordinates of a place on one line. */
+export const unbroken = (text) =>
+  text
+    .split(/(\(-?[\d.]+, -?[\d.]+, -?[\d.]+\))/)
+    .map((piece, at) => (at % 2 ? html("span.unbroken", {}, piece) : piece));
 
 /** Rounded down, so that no belief reads as surer than it is. */
 export function percent(share) {

@@ -111,6 +111,7 @@ def test_a_cad_file_is_taught_and_a_flawed_copy_shows_its_flaw(site, page):
     expect(page.locator("#teach [value=run]")).to_be_checked()
 
     press(page, "Verify…")
+    expect(field(page, "Compare with")).to_have_value("brick")
     field(page, "Compare with").fill("bri")
     press(page, "Verify")
     expect(page.locator("#verdict")).to_contain_text("Out of toleranceCompared with brick at ±0.2")
@@ -353,7 +354,10 @@ def test_stop_fault_reset_and_home(site, page):
     expect(page.locator("#verdict")).not_to_contain_text("reset", ignore_case=True)
     inject(emulated, "stage_vanish")
     expect(page.locator("#state")).to_have_text("Fault")
-    expect(page.locator("#alarm")).to_contain_text(site.client.status().fault)
+    told = f"{site.client.status().fault}. Once the cause is mended"
+    expect(page.locator("#alarm")).to_contain_text(told, ignore_case=True)
+    press(page, "Reset")
+    expect(page.locator("#notice")).to_contain_text("Could not reset.")
     emulated.mend()
     press(page, "Reset")
     expect(page.locator("#alarm")).to_contain_text("Not homed")
@@ -370,6 +374,7 @@ def test_an_empty_table_and_a_part_out_of_reach_say_what_to_do(site, page):
     field(page, "Views").fill("1")
     press(page, "Identify")
     expect(page.locator("#verdict")).to_contain_text("Put a part on the table, and press Identify.")
+    expect(page.locator("#totals")).to_be_hidden()
     site.client.call(commands.Place(objects=[commands.Thing(name="block", at=(38, 0))]))
     press(page, "Identify")
     expect(page.locator("#verdict")).to_contain_text(re.compile("Out of reach.*Move it inside"))
