@@ -18,7 +18,7 @@ from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.drivers.faults import StoppedError
 from beliefscan.drivers.rig import Rig
-from beliefscan.drivers.rig.sphere_views import survey_sphere, survey_stops, take_clouds
+from beliefscan.drivers.rig.sphere_views import calibration_stops, scan_sphere, take_clouds
 from benchmarks.report import Options, Row
 
 BALL_RADIUS = 12.5
@@ -72,7 +72,8 @@ def worst_view_error(true: RigModel, found: Geometry) -> float:
     side = true.envelope.radius / 2**0.5
     points = np.array(list(product((-side, side), (-side, side), (0, true.envelope.height))))
     motions = (
-        found.sensor_pose(at) @ true.geometry.sensor_pose(at).inverse() for at in survey_stops(true)
+        found.sensor_pose(at) @ true.geometry.sensor_pose(at).inverse()
+        for at in calibration_stops(true)
     )
     placed = np.array([motion.apply(points) for motion in motions])
     zero = np.angle(np.vdot(placed.sum(axis=0) @ [1, 1j, 0], points @ [1, 1j, 0]), deg=True)
@@ -129,7 +130,7 @@ def _calibration_errors(rng: np.random.Generator) -> tuple[float, float]:
         rough = mismeasured(true, rng)
         with Rig(replace(emulated.settings, geometry=rough), emulated.clock) as rig:
             rig.home()
-            sightings = survey_sphere(rig, BALL_RADIUS)
+            sightings = scan_sphere(rig, BALL_RADIUS)
     found = calibrate(rough, StagePosition(), sightings, BALL_RADIUS, 2 * BALL_RADIUS)
     return worst_ray_errors(true, found.geometry)
 
@@ -152,7 +153,7 @@ def _mounting_error(sensor: str, rng: np.random.Generator) -> float:
                 clouds = take_clouds(rig, quick=False, progress=lambda *_: None)
                 sightings = [sight_in_cloud(rig.model, *cloud, BALL_RADIUS) for cloud in clouds]
             else:
-                sightings = survey_sphere(rig, BALL_RADIUS)
+                sightings = scan_sphere(rig, BALL_RADIUS)
     found = calibrate(
         rough, StagePosition(), [*filter(None, sightings)], BALL_RADIUS, 2 * BALL_RADIUS
     )

@@ -25,9 +25,9 @@ from beliefscan.compute.inspection.errors import (
     noise_of,
 )
 from beliefscan.compute.inspection.exemptions import Exemptions, faces_down
-from beliefscan.compute.inspection.posing import Group
+from beliefscan.compute.inspection.posing import ScanGroup
 from beliefscan.compute.inspection.readings import Readings, read_group
-from beliefscan.compute.inspection.result import Inspection, Result, Survey
+from beliefscan.compute.inspection.result import Inspection, Result, SpotMap
 from beliefscan.compute.inspection.spots import FLAW, RULED_OUT, DepthField, Flaw, Spots, flaws
 from beliefscan.compute.models.features import Feature
 from beliefscan.compute.models.shape import PATCHES
@@ -52,7 +52,7 @@ class Judgement:
     def __init__(
         self,
         evidence: Evidence,
-        groups: list[Group],
+        groups: list[ScanGroup],
         sensors: list[SensorModel],
         exemptions: Exemptions,
         up: Floats | None,
@@ -114,7 +114,7 @@ class Judgement:
         )
         words = wording.summary(self.known, result, deviations, is_other, doubts)
         is_wanted = self._wanted(gaps, found, by_dimension)
-        survey = Survey(
+        spot_map = SpotMap(
             self.surface,
             spots,
             self.to_model,
@@ -125,7 +125,7 @@ class Judgement:
             is_proven | is_off,
         )
         listed = deviations[:_MOST_LISTED]
-        return Inspection(self.known, result, listed, checked, measured, unchecked, words, survey)
+        return Inspection(self.known, result, listed, checked, measured, unchecked, words, spot_map)
 
     @cached_property
     def is_excused(self) -> Flags:

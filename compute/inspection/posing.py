@@ -17,7 +17,7 @@ _AGREEING = 2 / 3  # of the scans
 
 
 @dataclass(frozen=True, eq=False)
-class Group:
+class ScanGroup:
     """Attributes:
     surface: The number of the object's surface that suits the scans.
     is_located: Whether they could not as well show another side of the object.
@@ -29,21 +29,21 @@ class Group:
     is_located: bool
 
 
-def groups_of(evidence: Evidence, scans: dict[View, PreparedScan]) -> list[Group]:
+def groups_of(evidence: Evidence, scans: dict[View, PreparedScan]) -> list[ScanGroup]:
     """For the one object of the evidence's library. The largest group comes first."""
     groups, shape = [], evidence.library.objects[0].shape
     numbered = [(number, view, scan) for number, (view, scan) in enumerate(scans.items())]
     if evidence.poses:
         best = evidence.poses[0]
         posed = [PosedScan(n, s, v.to_table @ s.frame) for n, v, s in numbered if v.to_table]
-        groups.append(Group(posed, best.pose.inverse(), best.sightings[-1].match.surface, True))
+        groups.append(ScanGroup(posed, best.pose.inverse(), best.sightings[-1].match.surface, True))
     is_symmetric = len(shape.symmetry.turns) > 1 or len(shape.symmetry.axes) > 0
     for number, view, scan in numbered:
         if not view.to_table and (match := best_match(view)):
             pose = view.pose_of(evidence.library.names[0])
             is_located = not (is_symmetric or (pose and pose.rivals))
             alone = [PosedScan(number, scan, scan.frame)]
-            groups.append(Group(alone, _to_model(view, match), match.surface, is_located))
+            groups.append(ScanGroup(alone, _to_model(view, match), match.surface, is_located))
     groups.sort(key=lambda group: -sum(len(one.scan.hits) for one in group.scans))
     return [replace(group, is_located=True) for group in groups[:1]] + groups[1:]
 

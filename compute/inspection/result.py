@@ -28,7 +28,7 @@ _MOST_ASTRAY = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class SpotMap:
     """What is known of each spot of the surface.
 
     Attributes:
@@ -57,7 +57,7 @@ class Inspection:
         checked: The share of the surface, less the exempt, on which a flaw would have shown.
         unchecked: The kind, centre and width of what keeps the part from passing, largest first.
         words: Why it did not pass, and what would help.
-        survey: None if the object was not found in the scans.
+        spot_map: None if the object was not found in the scans.
     """
 
     known: KnownObject
@@ -67,24 +67,26 @@ class Inspection:
     measurements: list[Measurement]
     unchecked: list[Feature]
     words: str
-    survey: Survey | None = None
+    spot_map: SpotMap | None = None
 
     def checked_patches(self) -> Floats:
         """(PATCHES,) the same share as `checked`, of each patch, exempt or not."""
-        if not (survey := self.survey):
+        if not (spot_map := self.spot_map):
             return np.zeros(PATCHES)
-        spots = survey.spots
+        spots = spot_map.spots
         owners = patches_of(np.hstack([spots.points, spots.normals]), variants_of(self.known))
         counts = np.bincount(owners, minlength=PATCHES)
-        shares = np.bincount(owners, survey.is_checked, PATCHES) / np.maximum(counts, 1)
+        shares = np.bincount(owners, spot_map.is_checked, PATCHES) / np.maximum(counts, 1)
         # Edges have no spots, so a patch along one goes by the spot beside it.
         beside = closest(tree_of(spots.points), self.known.shape.patches[:, :3])[1]
-        return np.where(counts > 0, shares, survey.is_checked[beside])
+        return np.where(counts > 0, shares, spot_map.is_checked[beside])
 
     def map(self) -> tuple[Floats, Floats]:
         """(N, 3) spots of the surface and hits far from it, and their (N,) depths or NaN."""
-        if not (survey := self.survey):
+        if not (spot_map := self.spot_map):
             return np.empty((0, 3)), np.empty(0)
-        astray = survey.readings[sample(np.flatnonzero(survey.readings.is_astray), _MOST_ASTRAY)]
-        points = np.vstack([survey.spots.points, astray.points])
-        return self.known.shape.frame.apply(points), np.append(survey.depths, astray.depths)
+        astray = spot_map.readings[
+            sample(np.flatnonzero(spot_map.readings.is_astray), _MOST_ASTRAY)
+        ]
+        points = np.vstack([spot_map.spots.points, astray.points])
+        return self.known.shape.frame.apply(points), np.append(spot_map.depths, astray.depths)

@@ -4,7 +4,7 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.neighbours import closest, sample, tree_of
-from beliefscan.compute.inspection.result import Survey
+from beliefscan.compute.inspection.result import SpotMap
 from beliefscan.compute.inspection.spots import exposed
 from beliefscan.compute.planning.advice import best_sides
 from beliefscan.compute.planning.instrument import Instrument
@@ -22,17 +22,17 @@ _VIEW_SECONDS = 60.0
 
 
 def inspection_rays(
-    survey: Survey, instrument: Instrument, position: StagePosition, seen: Floats
+    spot_map: SpotMap, instrument: Instrument, position: StagePosition, seen: Floats
 ) -> Floats | None:
     """(N, 4) stops of the view that reads most of what is wanted; None if none would help.
 
     Args:
         seen: (S, 3) lines of sight of the views that this has chosen so far, in the table frame.
     """
-    spots, chosen = survey.spots, sample(np.flatnonzero(survey.is_wanted), _MOST_SPOTS)
-    sights = survey.to_model.rotate(np.vstack([seen, instrument.viewpoints.sights]))
-    points, slant = spots.points[chosen], min(survey.sensor.max_slant, USUAL_MAX_SLANT)
-    cosines = exposed(survey.surface, points, spots.normals[chosen], sights, slant)
+    spots, chosen = spot_map.spots, sample(np.flatnonzero(spot_map.is_wanted), _MOST_SPOTS)
+    sights = spot_map.to_model.rotate(np.vstack([seen, instrument.viewpoints.sights]))
+    points, slant = spots.points[chosen], min(spot_map.sensor.max_slant, USUAL_MAX_SLANT)
+    cosines = exposed(spot_map.surface, points, spots.normals[chosen], sights, slant)
     before, cosines = cosines[: len(seen)], cosines[len(seen) :]
     worth = 0.5 ** before.sum(axis=0) * (np.count_nonzero(before, axis=0) < _TRIES)
     if not (sides := best_sides(cosines @ worth, instrument, position, _VIEW_SECONDS, 1)):
@@ -42,15 +42,15 @@ def inspection_rays(
     if not instrument.aims_rays:
         return instrument.raster(turn, tilt, pitch)
     stops = instrument.raster(turn, tilt, pitch, _PACKING if instrument.sweeps else 1)
-    sight = survey.to_model.rotate(sides[0].sight)[None]
-    wanted = spots.points[survey.is_wanted], spots.normals[survey.is_wanted]
-    shown = wanted[0][exposed(survey.surface, *wanted, sight, slant)[0] > 0]
-    aim, back = instrument.model.geometry.aim, survey.to_model.inverse()
+    sight = spot_map.to_model.rotate(sides[0].sight)[None]
+    wanted = spots.points[spot_map.is_wanted], spots.normals[spot_map.is_wanted]
+    shown = wanted[0][exposed(spot_map.surface, *wanted, sight, slant)[0] > 0]
+    aim, back = instrument.model.geometry.aim, spot_map.to_model.inverse()
     wanted_ys = aim(turn, tilt, back.apply(shown))[:, Y:]
     reach = max(spots.width, (_FEWEST_ROWS * pitch - np.ptp(wanted_ys)) / 2)
     is_near = closest(tree_of(wanted_ys), stops[:, Y:])[0] < reach
     # Rows cross the whole part, so that the recogniser sees both its edges.
-    across = aim(turn, tilt, back.apply(survey.surface.hull))[:, X]
+    across = aim(turn, tilt, back.apply(spot_map.surface.hull))[:, X]
     margin = _MARGIN * spots.width
     is_near &= (stops[:, X] > across.min() - margin) & (stops[:, X] < across.max() + margin)
     return stops[is_near] if is_near.any() else None

@@ -25,7 +25,7 @@ _ON_TOP = 5.5  # mm between a first view's rows, on a level face
 _BESIDE = 1.4  # mm from a spot that looks wrong, to the rows that are added there
 _THICK_ROWS = 14
 _MOST_ADDITIONS, _MOST_AIMED = 2, 4
-_SURVEY_ROWS = 3, 8  # the fewest and the most across the table
+_SEARCH_ROWS = 3, 8  # the fewest and the most across the table
 _WORTH_STAYING = 0.1  # of the doubt
 _DISPUTED = 0.2  # of the most that any place is
 _MOST_DISPUTED = 12
@@ -50,7 +50,7 @@ class Look:
             side.position.tilt,
             density,
             expected=expected,
-            survey=_survey_spacing(instrument, library),
+            search_spacing=_search_spacing(instrument, library),
         )
         self._instrument, self._sight, self._goal = instrument, side.sight, goal
         self._additions, self._has_followed_up = 0, False
@@ -151,8 +151,8 @@ def _expected(evidence: Evidence) -> Floats | None:
     return np.vstack(points)
 
 
-def _survey_spacing(instrument: Instrument, library: Library) -> float:
+def _search_spacing(instrument: Instrument, library: Library) -> float:
     """Rows so close meet even the narrowest object, should one lie beside the part."""
     narrowest = float(np.sort(library.surfaces.extents, axis=1)[:, 1].min())
     across = 2 * instrument.model.envelope.radius
-    return float(np.clip(narrowest, across / _SURVEY_ROWS[1], across / _SURVEY_ROWS[0]))
+    return float(np.clip(narrowest, across / _SEARCH_ROWS[1], across / _SEARCH_ROWS[0]))

@@ -50,7 +50,7 @@ class SparseRaster:
 
     Args:
         expected: (N, 3) points of the table frame that outline the part, if its place is known.
-        survey: Otherwise, millimetres between the rows that cross the whole table first.
+        search_spacing: Otherwise, millimetres between the rows that cross the whole table first.
     """
 
     def __init__(
@@ -61,7 +61,7 @@ class SparseRaster:
         density: Density,
         *,
         expected: Floats | None = None,
-        survey: float = math.inf,
+        search_spacing: float = math.inf,
     ) -> None:
         self._instrument, self._side, self._density = instrument, (turn, tilt), density
         self._whole = instrument.raster(turn, tilt, instrument.pitch)
@@ -70,7 +70,7 @@ class SparseRaster:
         self._asked: list[tuple[float, float, float]] = []  # a row's y, and its ends
         self._expected = np.empty((0, 2)) if expected is None else self._aimed(expected)
         self._at, self._left = self._low, 0
-        self._survey = self._survey_rows(survey) if expected is None else []
+        self._first_rows = self._rows_across_table(search_spacing) if expected is None else []
         self._is_begun = False
 
     def progress(self, share: float) -> tuple[float, float]:
@@ -152,7 +152,7 @@ class SparseRaster:
     def _wanted(self) -> list[tuple[float, Floats]]:
         """Each row that is wanted now, with the ascending x of its new rays."""
         hits = {y: row.hits for y, row in self._rows.items() if len(row.hits)}
-        spans = [(y, *self._table_span(y), self._search_step()) for y in self._survey]
+        spans = [(y, *self._table_span(y), self._search_step()) for y in self._first_rows]
         if rows := self._new_rays(spans):
             return rows
         if not hits and len(self._expected):
@@ -181,7 +181,7 @@ class SparseRaster:
         rays = self._whole[np.abs(self._whole[:, Y] - y) <= self._instrument.pitch, X]
         return (rays.min(), rays.max()) if len(rays) else (self._low[0], self._high[0])
 
-    def _survey_rows(self, spacing: float) -> list[float]:
+    def _rows_across_table(self, spacing: float) -> list[float]:
         """Across the table's top, where anything that stands on it has its foot."""
         envelope = self._instrument.model.envelope
         angles = np.radians(np.arange(0, 360, 10))

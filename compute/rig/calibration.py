@@ -20,7 +20,7 @@ from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.pose import frame_along, rotation_about, unit
 from beliefscan.compute.rig.axes import AXES, TILT, TURN, AxisName, StagePosition, X, Y
 from beliefscan.compute.rig.kinematics import Geometry, Vector
-from beliefscan.compute.rig.sphere import Sighting
+from beliefscan.compute.rig.sphere import SphereSighting
 from beliefscan.compute.scans.measured_sensor import SQUARE_ON, measured_sensor, robust_sigma
 from beliefscan.compute.scans.sensor_model import SensorModel
 
@@ -66,7 +66,11 @@ class Calibration:
 
 
 def calibrate(
-    rough: Geometry, home: StagePosition, sightings: Sequence[Sighting], radius: float, top: float
+    rough: Geometry,
+    home: StagePosition,
+    sightings: Sequence[SphereSighting],
+    radius: float,
+    top: float,
 ) -> Calibration:
     """Fit the geometry to a sphere whose highest point is `top` above the table.
 
@@ -98,7 +102,9 @@ def calibrate(
     return Calibration(problem.geometry(values), residual, hits, gains, lag, *errors, delay, sensor)
 
 
-def misfit(geometry: Geometry, sightings: Sequence[Sighting], radius: float, top: float) -> float:
+def misfit(
+    geometry: Geometry, sightings: Sequence[SphereSighting], radius: float, top: float
+) -> float:
     """The residual of a geometry as it stands, with only the sphere's place on the table free."""
     problem = _Problem(geometry, StagePosition(), sightings, radius, top)
     free = np.zeros(len(_PRIOR), dtype=bool)
@@ -111,7 +117,7 @@ class _Problem:
         self,
         rough: Geometry,
         home: StagePosition,
-        sightings: Sequence[Sighting],
+        sightings: Sequence[SphereSighting],
         radius: float,
         top: float,
     ) -> None:

@@ -18,14 +18,14 @@ _CLEARLY_WORSE = 2.0  # times the least mismatch
 
 
 @dataclass(frozen=True, eq=False)
-class Profile:
+class RowProfile:
     """(N,) ascending `x` and their finite `ranges`."""
 
     x: Floats
     ranges: Floats
 
     @classmethod
-    def of(cls, x: Floats, ranges: Floats, far: float) -> "Profile":
+    def of(cls, x: Floats, ranges: Floats, far: float) -> "RowProfile":
         """Stray readings and short dropouts are outvoted. A longer gap is an edge, to `far`."""
         order = np.argsort(x)
         x, ranges = x[order], ranges[order]
@@ -47,7 +47,7 @@ class Profile:
 
 
 def row_offset(
-    first: Profile, second: Profile, span: tuple[float, float], most: float
+    first: RowProfile, second: RowProfile, span: tuple[float, float], most: float
 ) -> tuple[float, bool]:
     """By how much, up to `most`, `first` shows things further along x than `second` does.
 

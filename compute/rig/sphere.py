@@ -19,7 +19,7 @@ AT_REST = StagePosition()
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class SphereSighting:
     """One look at the sphere.
 
     Attributes:
@@ -53,7 +53,7 @@ def sight_sphere(
     radius: float,
     beams: Floats | None = None,
     velocity: StagePosition = AT_REST,
-) -> Sighting | None:
+) -> SphereSighting | None:
     """None if there is nothing but the table.
 
     Wrong scales and directions of the axes distort a view but keep the table flat, so it is told
@@ -83,10 +83,12 @@ def sight_sphere(
     if on_sphere.sum() < _FEWEST_HITS:
         return None
     if beams is None:
-        return Sighting(stops, ranges, on_sphere, on_table)
+        return SphereSighting(stops, ranges, on_sphere, on_table)
     hits, floor = np.flatnonzero(on_sphere), middle_of_table(points, on_table)
     few = np.concatenate([sample(hits, _MOST_HITS), floor])
-    return Sighting(stops[few], ranges[few], on_sphere[few], on_table[few], beams[few], velocity)
+    return SphereSighting(
+        stops[few], ranges[few], on_sphere[few], on_table[few], beams[few], velocity
+    )
 
 
 def middle_of_table(points: Floats, on_table: Flags) -> Ints:
@@ -98,7 +100,9 @@ def middle_of_table(points: Floats, on_table: Flags) -> Ints:
     return np.asarray(sample(chosen[spread <= np.quantile(spread, 0.7)], _MOST_ON_TABLE))
 
 
-def sight_in_cloud(model: RigModel, stop: Floats, cloud: Floats, radius: float) -> Sighting | None:
+def sight_in_cloud(
+    model: RigModel, stop: Floats, cloud: Floats, radius: float
+) -> SphereSighting | None:
     """The same for a camera's (N, 3) points in its own frame, taken at a (4,) position."""
     ranges = np.linalg.norm(cloud, axis=1)
     stops = np.broadcast_to(stop, (len(cloud), 4))

@@ -41,7 +41,7 @@ _LEAST_GRIP = 0.004  # mean squared gap that a unit motion must open, for it to 
 _WORTHWHILE = 0.85  # of the gap at the stated poses
 
 
-class Surface:
+class SampledView:
     """A sample of one view's points in random order, with normals, in the scan's own frame."""
 
     def __init__(self, scan: Scan) -> None:
@@ -97,7 +97,7 @@ class Overlap:
     gaps: Floats
 
 
-def register(surfaces: Sequence[Surface], stated: Sequence[Pose], fixed: int = 0) -> list[Pose]:
+def register(surfaces: Sequence[SampledView], stated: Sequence[Pose], fixed: int = 0) -> list[Pose]:
     """Refined poses. The first `fixed` views stay put, or else the first that overlaps others."""
     poses = list(stated)
     centers = np.array([pose.apply(s.center) for s, pose in zip(surfaces, poses, strict=True)])
@@ -121,7 +121,7 @@ def register(surfaces: Sequence[Surface], stated: Sequence[Pose], fixed: int = 0
 
 
 def overlap_of(
-    surfaces: Sequence[Surface],
+    surfaces: Sequence[SampledView],
     poses: Sequence[Pose],
     views: tuple[int, int],
     probes: int,

@@ -117,7 +117,9 @@ def _spread_bits(value: float) -> int:
 
 
 @kernel
-def survey(points: Floats, sensor: Floats, memory: Floats, keys: Ints, summary: Floats) -> bool:
+def find_own_frame(
+    points: Floats, sensor: Floats, memory: Floats, keys: Ints, summary: Floats
+) -> bool:
     """Find the own frame, move the points into it, and give each a key on a space-filling curve.
 
     `sensor` is (origin, 1), (-direction, 0), or zero for unknown rays. `memory` has four rows for

@@ -16,7 +16,7 @@ import numpy as np
 from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.pose import Pose, unit
-from beliefscan.compute.scans.icp import REACH, Surface, overlap_of, register
+from beliefscan.compute.scans.icp import REACH, SampledView, overlap_of, register
 
 _PROBES = 200
 _VIEWS_FOR_DIAGNOSIS = 6
@@ -89,7 +89,7 @@ class Agreement:
 
 
 def agreement(
-    views: Sequence[Surface], poses: Sequence[Pose], only: int | None = None
+    views: Sequence[SampledView], poses: Sequence[Pose], only: int | None = None
 ) -> Agreement:
     """Of all pairs of views, or `only` of those with one of them."""
     met, missed, in_front, behind = np.zeros((4, len(views), len(views)))
@@ -109,7 +109,7 @@ def agreement(
 
 
 def check_reading(
-    views: Sequence[Surface], stated: Sequence[Pose], refined: Sequence[Pose]
+    views: Sequence[SampledView], stated: Sequence[Pose], refined: Sequence[Pose]
 ) -> None:
     """Raise a PoseError if the poses fit badly, and well when they are read in another way."""
     few = slice(_VIEWS_FOR_DIAGNOSIS)
@@ -149,26 +149,26 @@ def check_all_meet(is_far: Flags, crossings: Floats) -> None:
             raise PoseError(f"The views do not meet: {which} lies {fault}. {_CHECK}")
 
 
-def _distances(views: Sequence[Surface], poses: Sequence[Pose]) -> Floats:
+def _distances(views: Sequence[SampledView], poses: Sequence[Pose]) -> Floats:
     centers = np.array([pose.apply(view.center) for view, pose in zip(views, poses, strict=True)])
     distances: Floats = np.linalg.norm(centers[:, None] - centers, axis=2)
     np.fill_diagonal(distances, np.inf)
     return distances / (max(view.radius for view in views) or 1.0)
 
 
-def _cosines(views: Sequence[Surface], poses: Sequence[Pose]) -> Floats:
+def _cosines(views: Sequence[SampledView], poses: Sequence[Pose]) -> Floats:
     """(V, V) between the ways that the views look, taken to be along z if the rays are unknown."""
     axes = [view.direction if view.scan.has_rays else np.eye(3)[2] for view in views]
     turned = np.array([pose.rotate(unit(axis)) for axis, pose in zip(axes, poses, strict=True)])
     return turned @ turned.T
 
 
-def _is_one_view(views: Sequence[Surface], poses: Sequence[Pose]) -> bool:
+def _is_one_view(views: Sequence[SampledView], poses: Sequence[Pose]) -> bool:
     """Whether all look the same way. Scans laid on one another so may fit, and prove nothing."""
     return bool(_cosines(views, poses).min() > np.cos(_LEAST_TURN))
 
 
-def _moved(views: Sequence[Surface], before: Sequence[Pose], after: Sequence[Pose]) -> float:
+def _moved(views: Sequence[SampledView], before: Sequence[Pose], after: Sequence[Pose]) -> float:
     """The farthest that a view's points have moved on average, in radii of the largest view."""
     shifts = (
         np.linalg.norm(old.apply(view.points[:_PROBES]) - new.apply(view.points[:_PROBES]), axis=1)

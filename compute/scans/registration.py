@@ -13,7 +13,7 @@ import numpy as np
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.pose import Pose
-from beliefscan.compute.scans.icp import FEWEST_MATCHES, Surface, register
+from beliefscan.compute.scans.icp import FEWEST_MATCHES, SampledView, register
 from beliefscan.compute.scans.pose_checks import agreement, check_all_meet, check_reading
 from beliefscan.compute.scans.scan import Scan
 
@@ -27,7 +27,7 @@ def align(scans: Sequence[Scan]) -> list[Scan]:
     Raises a PoseError that names the likely cause if the poses do not bring the views together.
     """
     poses = [stage_pose(scan) for scan in scans]
-    surfaces = {at: Surface(s) for at, s in enumerate(scans) if len(s.points) >= FEWEST_MATCHES}
+    surfaces = {at: SampledView(s) for at, s in enumerate(scans) if len(s.points) >= FEWEST_MATCHES}
     if len(surfaces) > 1:
         poses = _refined(surfaces, poses)
     return [replace(scan, to_table=pose) for scan, pose in zip(scans, poses, strict=True)]
@@ -47,7 +47,7 @@ def stage_pose(scan: Scan) -> Pose:
     return scan.to_table
 
 
-def _refined(surfaces: dict[int, Surface], stated: Sequence[Pose]) -> list[Pose]:
+def _refined(surfaces: dict[int, SampledView], stated: Sequence[Pose]) -> list[Pose]:
     poses, order = list(stated), list(_farthest_first(surfaces, stated))
     keys = [at for at, _ in order[:_KEY_VIEWS]]
     groups = [(keys, 0), *(([*placed, at], len(placed)) for at, placed in order[_KEY_VIEWS:])]
@@ -68,7 +68,7 @@ def _refined(surfaces: dict[int, Surface], stated: Sequence[Pose]) -> list[Pose]
 
 
 def _farthest_first(
-    surfaces: dict[int, Surface], poses: Sequence[Pose]
+    surfaces: dict[int, SampledView], poses: Sequence[Pose]
 ) -> Iterator[tuple[int, list[int]]]:
     """Each view, the least like the earlier ones first, with those to register it to."""
     views = np.array(list(surfaces))

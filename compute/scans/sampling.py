@@ -16,7 +16,7 @@ from beliefscan.compute.scans.own_frame import (
     SPREAD,
     SUMMARY_ROWS,
     arrange,
-    survey,
+    find_own_frame,
 )
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.simd.lanes import WIDTH
@@ -32,16 +32,16 @@ _UNKNOWN = np.zeros(4)
 
 @dataclass(slots=True, eq=False)
 class Sample:
-    """A scan in its own frame and units (see `survey`), where the points lie about 1 from zero.
+    """A scan in its own frame and units (see `own_frame`), where points lie about 1 from zero.
 
     Attributes:
         rays: (n, 6) float32 hits and unit ray directions; neighbours in space follow each other.
-        edge: Flat (4, PLANES) outermost hits, as `survey.arrange` leaves them.
+        edge: Flat (4, PLANES) outermost hits, as `own_frame.arrange` leaves them.
         slack: (PLANES,) how far beyond each of those the next ray lies; infinite where the edge
             is no true outline.
         order: (N,) indices of all the scan's points, from which `rays` was thinned evenly.
         has_rays: The rays come from one sensor, along +z.
-        memory: All the points as `survey` leaves them; `slots` is their order there.
+        memory: All the points as `find_own_frame` leaves them; `slots` is their order there.
         knows_directions: The directions in `rays` are real, if perhaps from several sensors.
         is_outline_proven: Clear rays show the outline; otherwise it is only assumed.
     """
@@ -130,7 +130,7 @@ def surrounds_sensor(points: Floats, origin: Floats | None) -> bool:
 
 
 def sample_points(points: Floats, sensor: Floats, has_rays: bool) -> Sample:
-    """For a (4,) `sensor` as `survey` takes it, with no clear or invalid rays."""
+    """For a (4,) `sensor` as `find_own_frame` takes it, with no clear or invalid rays."""
     count = len(points)
     if count < MIN_POINTS:
         raise InputError(
@@ -141,7 +141,7 @@ def sample_points(points: Floats, sensor: Floats, has_rays: bool) -> Sample:
     padded = -(-count // WIDTH) * WIDTH
     memory, keys = np.empty(4 * padded, np.float32), np.empty(padded, np.int64)
     summary = np.zeros((SUMMARY_ROWS, 3))
-    if not survey(points, sensor, memory, keys, summary):
+    if not find_own_frame(points, sensor, memory, keys, summary):
         raise InputError("The points are all the same or not finite. Check the scan and its units.")
     order = keys[:count].argsort()
     rays, edge = np.empty((min(count, MAX_RAYS), 6), np.float32), np.empty(4 * PLANES, np.float32)

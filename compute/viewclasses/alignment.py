@@ -22,7 +22,7 @@ _DAMPING = np.array([0.5, 0.5, 0.5, 1e-3, 1e-3, 0.5, 3.0])
 
 
 @dataclass(frozen=True, eq=False)
-class Match:
+class Alignment:
     """A camera, and how the picture agreed with the render that led to it.
 
     Attributes:
@@ -47,11 +47,11 @@ class Aligner:
         self._target = self._blurred(np.stack([small.grey, _OUTLINE_WEIGHT * small.cover]))
         self._grey, self._area = small.grey, float(small.cover.sum())
 
-    def improved(self, start: Camera) -> Match:
+    def improved(self, start: Camera) -> Alignment:
         camera = _zoomed(start, self._zoom)
         surface = look(self._mesh, camera, self._shape)
         if len(surface.points) < 4:
-            return Match(start)
+            return Alignment(start)
         depths = surface.points @ camera.rotation[2]
         images = self._blurred(surface.painted(np.vstack([depths, self._shadings(surface)])))
         cover, shadings = images[1], images[1:].reshape(len(images) - 1, -1).T
@@ -73,7 +73,7 @@ class Aligner:
             shadings[near] * weights[0, :, None],
         )
         error = float(np.degrees(np.sqrt(misfit * looseness)))
-        return Match(_zoomed(_moved(camera, step), 1 / self._zoom), misfit, error)
+        return Alignment(_zoomed(_moved(camera, step), 1 / self._zoom), misfit, error)
 
     def _shadings(self, surface: Surface) -> Floats:
         """(5, N) patterns that mix into any light: even, three linear, and the main lamp's."""

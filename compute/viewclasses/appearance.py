@@ -4,7 +4,7 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.mesh import Mesh
-from beliefscan.compute.viewclasses.alignment import Aligner, Match
+from beliefscan.compute.viewclasses.alignment import Aligner, Alignment
 from beliefscan.compute.viewclasses.belief import belief_around
 from beliefscan.compute.viewclasses.classes import ViewClasses
 from beliefscan.compute.viewclasses.picture import Picture
@@ -27,9 +27,9 @@ class AppearanceModel:
         self._mesh = mesh
         self._templates = Templates(mesh)
 
-    def matches(self, picture: Picture) -> list[Match]:
+    def matches(self, picture: Picture) -> list[Alignment]:
         """The distinct cameras that explain the picture about as well as the best, best first."""
-        matches = [Match(camera) for camera in self._templates.guesses(picture, _GUESSES)]
+        matches = [Alignment(camera) for camera in self._templates.guesses(picture, _GUESSES)]
         for pixels, steps, ratio in _ROUNDS:
             aligner = Aligner(self._mesh, picture, pixels)
             for _ in range(steps):
@@ -38,7 +38,7 @@ class AppearanceModel:
         return matches
 
 
-def class_evidence(classes: ViewClasses, matches: list[Match]) -> Floats:
+def class_evidence(classes: ViewClasses, matches: list[Alignment]) -> Floats:
     """Prior times likelihood of each class, up to a factor that all objects share for a picture."""
     weights = np.array([match.misfit for match in matches]) ** (-_INDEPENDENT_PATCHES / 2)
     shares = [belief_around(classes, m.camera.viewpoint, _ERROR_FACTOR * m.error) for m in matches]
@@ -46,8 +46,8 @@ def class_evidence(classes: ViewClasses, matches: list[Match]) -> Floats:
     return evidence
 
 
-def _contenders(matches: list[Match], ratio: float) -> list[Match]:
-    kept: list[Match] = []
+def _contenders(matches: list[Alignment], ratio: float) -> list[Alignment]:
+    kept: list[Alignment] = []
     for match in sorted(matches, key=lambda match: match.misfit):
         if kept and match.misfit > ratio * kept[0].misfit:
             break

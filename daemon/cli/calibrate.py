@@ -28,7 +28,12 @@ from beliefscan.daemon.cli.hardware import (
 from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import note, print_json, progress_bar, say
 from beliefscan.daemon.cli.robot import calibrate_robot
-from beliefscan.daemon.operations.calibration import Cloud, Survey, survey_of_part, survey_of_sphere
+from beliefscan.daemon.operations.calibration import (
+    CalibrationScans,
+    Cloud,
+    scans_of_part,
+    scans_of_sphere,
+)
 from beliefscan.daemon.service.stop_file import is_stopped
 from beliefscan.daemon.storage.folder import LIBRARY_FILE
 from beliefscan.daemon.storage.library import LibraryFile
@@ -36,7 +41,7 @@ from beliefscan.drivers.faults import DeviceError
 from beliefscan.drivers.files import ReadOptions, read_file
 from beliefscan.drivers.rig import Rig
 from beliefscan.drivers.rig.scanning import Progress
-from beliefscan.drivers.rig.sphere_views import level_tilt, survey_sphere, take_clouds
+from beliefscan.drivers.rig.sphere_views import level_tilt, scan_sphere, take_clouds
 from beliefscan.drivers.roles import Camera, ProfileSensor
 from beliefscan.drivers.settings import MAX_LATENCY, RigSettings
 from beliefscan.protocol.state_folders import SERVICE_STATE, own_state
@@ -98,7 +103,7 @@ def calibrate_command(
     if (hardware := load_hardware(path)) is None:
         raise InputError(f"{path} describes no rig. `beliefscan init {path}` adds one.")
     solid: Solid
-    of_clouds: Callable[[Sequence[Cloud]], Survey]
+    of_clouds: Callable[[Sequence[Cloud]], CalibrationScans]
     if diameter:
         # The emulated sphere has no stand.
         radius, top = diameter / 2, diameter if rehearse else top or diameter
@@ -107,11 +112,11 @@ def calibrate_command(
                 "The sphere must stand inside the envelope: check --diameter and --top."
             )
         solid = Superellipsoid(np.full(3, radius), np.ones(2))
-        of_clouds = partial(survey_of_sphere, hardware.model(), radius=radius, top=top)
+        of_clouds = partial(scans_of_sphere, hardware.model(), radius=radius, top=top)
     else:
         library = LibraryFile(state / LIBRARY_FILE)
         known = library.load()[library.entry(part or "").name]
-        solid, of_clouds = known.mesh(), partial(survey_of_part, hardware.model(), known=known)
+        solid, of_clouds = known.mesh(), partial(scans_of_part, hardware.model(), known=known)
 
     if not (rehearse or views):
         _refuse_if_stopped(state)
@@ -124,23 +129,23 @@ def calibrate_command(
         if part and not is_camera:
             raise InputError("Only a camera is calibrated on a part. Give a sphere's --diameter.")
         if views:
-            survey = of_clouds([_read_cloud(rig, turn, file) for turn, file in views])
+            scans = of_clouds([_read_cloud(rig, turn, file) for turn, file in views])
         elif is_camera:
             with _homed(rig) as progress:
                 clouds = take_clouds(rig, quick=check, progress=progress)
-            survey = of_clouds(clouds)
+            scans = of_clouds(clouds)
         else:
             assert top is not None
             with _homed(rig) as progress:
-                survey = Survey(
-                    survey_sphere(rig, radius, quick=check, progress=progress), radius, top
+                scans = CalibrationScans(
+                    scan_sphere(rig, radius, quick=check, progress=progress), radius, top
                 )
         # Until a camera has been calibrated, its smooth error is not known.
         is_unknown = is_camera and hardware.sensor.smooth_error is None
         allowed = rig.error * (2 if is_unknown else 1) + tolerance
         if rehearse:
             note(f"The real rig would take about {max(rig.clock.now() / 60, 1):.0f} min.")
-    seen = survey.sightings, survey.radius, survey.top
+    seen = scans.sightings, scans.radius, scans.top
     if check:
         residual = misfit(hardware.geometry, *seen)
         if as_json:
@@ -151,7 +156,7 @@ def calibrate_command(
             raise click.ClickException("The rig has changed. Check its stages, and calibrate it.")
         return
     found = calibrate(hardware.geometry, hardware.home, *seen)
-    found = replace(found, sensor=survey.sensor or found.sensor)
+    found = replace(found, sensor=scans.sensor or found.sensor)
     tables: dict[str, object] = {"geometry": _rounded(found.geometry)}
     if is_camera and found.sensor:
         tables["sensor"] = {key: round(value, 3) for key, value in asdict(found.sensor).items()}

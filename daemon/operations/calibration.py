@@ -13,7 +13,12 @@ from beliefscan.compute.isolation import find_table, isolate
 from beliefscan.compute.recognition import KnownObject, Library, observe
 from beliefscan.compute.rig import RigModel
 from beliefscan.compute.rig.calibration import FEWEST_SIGHTINGS
-from beliefscan.compute.rig.sphere import Sighting, middle_of_table, near_table, sight_in_cloud
+from beliefscan.compute.rig.sphere import (
+    SphereSighting,
+    middle_of_table,
+    near_table,
+    sight_in_cloud,
+)
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.scans.sensor_model import SensorModel
 
@@ -23,25 +28,27 @@ _MARK_RADIUS = 10.0
 
 
 @dataclass(frozen=True)
-class Survey:
+class CalibrationScans:
     """Sightings of a sphere whose highest point is `top` over the table.
 
     Attributes:
         sensor: How the camera errs, if the sightings themselves do not show it.
     """
 
-    sightings: Sequence[Sighting]
+    sightings: Sequence[SphereSighting]
     radius: float
     top: float
     sensor: SensorModel | None = None
 
 
-def survey_of_sphere(model: RigModel, clouds: Sequence[Cloud], radius: float, top: float) -> Survey:
+def scans_of_sphere(
+    model: RigModel, clouds: Sequence[Cloud], radius: float, top: float
+) -> CalibrationScans:
     sightings = (sight_in_cloud(model, stop, cloud, radius) for stop, cloud in clouds)
-    return Survey(list(filter(None, sightings)), radius, top)
+    return CalibrationScans(list(filter(None, sightings)), radius, top)
 
 
-def survey_of_part(model: RigModel, clouds: Sequence[Cloud], known: KnownObject) -> Survey:
+def scans_of_part(model: RigModel, clouds: Sequence[Cloud], known: KnownObject) -> CalibrationScans:
     """The part's centre is where it is in all its symmetric poses, so it serves as a sphere's."""
     library, envelope = Library([known]), model.envelope
     sightings, heights, views = [], [], []
@@ -62,7 +69,7 @@ def survey_of_part(model: RigModel, clouds: Sequence[Cloud], known: KnownObject)
         points = np.vstack([centers[0] + _MARK_RADIUS * np.vstack([np.eye(3), -np.eye(3)]), flat])
         on_mark, stops = np.arange(len(points)) < 6, np.tile(stop, (len(points), 1))
         ranges = np.linalg.norm(points, axis=1)
-        sightings.append(Sighting(stops, ranges, on_mark, ~on_mark, unit(points)))
+        sightings.append(SphereSighting(stops, ranges, on_mark, ~on_mark, unit(points)))
         heights.append(table.frame.apply(centers[0])[2] - table.frame.apply(flat)[:, 2].mean())
         views.append(view)
     if len(sightings) < FEWEST_SIGHTINGS:
@@ -71,4 +78,4 @@ def survey_of_part(model: RigModel, clouds: Sequence[Cloud], known: KnownObject)
             "views. Check the geometry with a ruler, or use a sphere."
         )
     top = float(np.median(heights)) + _MARK_RADIUS
-    return Survey(sightings, _MARK_RADIUS, top, sensor_in_views(views))
+    return CalibrationScans(sightings, _MARK_RADIUS, top, sensor_in_views(views))

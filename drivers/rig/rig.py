@@ -31,7 +31,7 @@ from beliefscan.drivers.rig.recheck import Recheck
 from beliefscan.drivers.rig.scanning import Latency, Progress, laser_on, measure_ranges
 from beliefscan.drivers.rig.sweep import steady_ranges
 from beliefscan.drivers.rig.table_check import TableCheck
-from beliefscan.drivers.rig.view_recheck import View, views_agree
+from beliefscan.drivers.rig.view_recheck import PosedImage, views_agree
 from beliefscan.drivers.roles import Camera, Device, ProfileSensor, ViewSensor
 from beliefscan.drivers.sensors.absent import NoSensor, NoSensorError
 from beliefscan.drivers.settings import RigSettings, SensorSettings
@@ -63,7 +63,7 @@ class Rig:
         self._stopped = threading.Event()
         self.references: list[References] = []
         self._latest_side: References | None = None
-        self._latest_view: View | None = None
+        self._latest_view: PosedImage | None = None
         self._retry_at, self._retry_after = -np.inf, _FIRST_RETRY
         self._unconfirmed: DeviceError | None = None
 
@@ -338,7 +338,7 @@ class Rig:
         progress(1, 1)
         if image.hit.any():
             self.references = self.references or [References(stops, image.ranges.reshape(1, -1))]
-            self._latest_view = View(stops[0], image)
+            self._latest_view = PosedImage(stops[0], image)
         return self._with_sensor_model(image.scan(self.model.envelope))
 
     def _image(self, stop: Floats) -> RangeImage:

@@ -9,7 +9,7 @@ import structlog
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.rig import StagePosition
-from beliefscan.compute.rig.row_offset import Profile, row_offset
+from beliefscan.compute.rig.row_offset import RowProfile, row_offset
 from beliefscan.drivers.rig.motion import Motion
 from beliefscan.drivers.rig.sweep import Sweep, Trace, rows_of, steady_ranges
 from beliefscan.drivers.roles import RangeSensor
@@ -58,8 +58,8 @@ class Latency:
             self._measured_at, self._speed = now, speed
         return True
 
-    def _profile(self, trace: Trace) -> Profile:
-        return Profile.of(trace.x(self.seconds), trace.ranges, self._sensor.far)
+    def _profile(self, trace: Trace) -> RowProfile:
+        return RowProfile.of(trace.x(self.seconds), trace.ranges, self._sensor.far)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.rig import RigModel, StagePosition, facing, raster
 from beliefscan.compute.rig.axes import TILT, TURN, X
-from beliefscan.compute.rig.sphere import Sighting, sight_sphere
+from beliefscan.compute.rig.sphere import SphereSighting, sight_sphere
 from beliefscan.drivers.rig.rig import Rig
 from beliefscan.drivers.rig.scanning import Progress
 from beliefscan.drivers.rig.sweep import can_sweep
@@ -25,14 +25,14 @@ _MOST_TILT = 35.0
 _SIDESTEP = 8.0  # mm, by which a whole view is taken off centre, to show the linear stages' travel
 
 
-def survey_sphere(
+def scan_sphere(
     rig: Rig, radius: float, *, quick: bool = False, progress: Progress | None = None
-) -> list[Sighting]:
+) -> list[SphereSighting]:
     """Scan from several sides with a point sensor or a profiler, less views with no sphere."""
     report = progress or (lambda done, total: None)
     if not isinstance(rig.sensor, ProfileSensor):
-        return _survey_by_rasters(rig, radius, quick, report)
-    stops, sightings = survey_stops(rig.model, quick=quick), []
+        return _scan_by_rasters(rig, radius, quick, report)
+    stops, sightings = calibration_stops(rig.model, quick=quick), []
     for stop in stops:
         swept = rig.sweep_profiles(stop)
         places, beams, ranges = swept.readings()
@@ -44,14 +44,14 @@ def survey_sphere(
 
 def take_clouds(rig: Rig, *, quick: bool, progress: Progress) -> list[tuple[Floats, Floats]]:
     """A camera's (N, 3) points from all round, each with its (4,) position."""
-    stops, clouds = survey_stops(rig.model, quick=quick), []
+    stops, clouds = calibration_stops(rig.model, quick=quick), []
     for stop in stops:
         clouds.append((stop, rig.cloud(stop)))
         progress(len(clouds), len(stops))
     return clouds
 
 
-def survey_stops(model: RigModel, *, quick: bool = False) -> Floats:
+def calibration_stops(model: RigModel, *, quick: bool = False) -> Floats:
     """(V, 4) positions from which a profiler or a camera sees all round."""
     if not model.can_move("turn"):
         raise InputError("calibrating needs a turntable: measure this rig with a ruler")
@@ -76,7 +76,9 @@ def _sides(model: RigModel, quick: bool) -> Floats:
     return np.asarray((first_turn, level) + np.array(_QUICK if quick else _FULL) * spans)
 
 
-def _survey_by_rasters(rig: Rig, radius: float, quick: bool, progress: Progress) -> list[Sighting]:
+def _scan_by_rasters(
+    rig: Rig, radius: float, quick: bool, progress: Progress
+) -> list[SphereSighting]:
     model = rig.model
     if rig.sensor.fan is not None:
         raise InputError("a line scanner is too coarse to calibrate: measure it with a ruler")

@@ -14,7 +14,7 @@ from beliefscan.compute.rig.references import References
 _TRIAL_DEGREES = 30.0
 
 
-class View(NamedTuple):
+class PosedImage(NamedTuple):
     """An image, and the (4,) position that it was taken at."""
 
     stop: Floats
@@ -25,15 +25,15 @@ def views_agree(
     model: RigModel,
     take: Callable[[Floats], RangeImage],
     reference: References,
-    latest: View | None,
+    latest: PosedImage | None,
     tolerance: float,
 ) -> bool:
     """False if the part has moved since the reference, or the table never turned or tilted."""
-    first = View(reference.stops[0], take(reference.stops[0]))
+    first = PosedImage(reference.stops[0], take(reference.stops[0]))
     if not first.image.repeats(reference.ranges, tolerance):
         return False
 
-    def clash(view: View, stop: Floats) -> bool:
+    def clash(view: PosedImage, stop: Floats) -> bool:
         """Whether a view contradicts the first, if it was in truth taken at that position."""
         to_rig, to_table = (model.geometry.table_pose(*at[: TILT + 1]) for at in (view.stop, stop))
         shift = to_table.inverse() @ to_rig
@@ -42,7 +42,7 @@ def views_agree(
             shift.inverse().apply(first_hits), tolerance
         )
 
-    def is_jammed(view: View, axis: int) -> bool:
+    def is_jammed(view: PosedImage, axis: int) -> bool:
         """A part that looks as if the axis had stood still may be symmetric, so it is tried."""
         is_own = np.arange(4) == axis
         step = (view.stop - first.stop) * is_own
@@ -51,7 +51,7 @@ def views_agree(
         stop = first.stop + np.clip(step, -_TRIAL_DEGREES, _TRIAL_DEGREES)
         if not model.reachable(stop[None])[0]:
             return False
-        trial = View(stop, take(stop))
+        trial = PosedImage(stop, take(stop))
         return clash(trial, stop) and not clash(trial, first.stop)
 
     return latest is None or not any(is_jammed(latest, axis) for axis in (TURN, TILT))

@@ -12,7 +12,7 @@ from beliefscan.compute.rig.calibration import calibrate, misfit
 from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.drivers.rig import Rig
-from beliefscan.drivers.rig.sphere_views import survey_sphere
+from beliefscan.drivers.rig.sphere_views import scan_sphere
 from benchmarks.rig import mismeasured, worst_ray_errors
 
 RADIUS = 20.0
@@ -29,7 +29,7 @@ def survey():
         rough = mismeasured(true, np.random.default_rng(3))
         with Rig(replace(emulated.settings, geometry=rough), emulated.clock) as rig:
             rig.home()
-            return true, rough, survey_sphere(rig, RADIUS)
+            return true, rough, scan_sphere(rig, RADIUS)
 
 
 def test_every_ray_comes_back_to_within_a_fifth_of_a_millimetre(survey):
@@ -61,5 +61,5 @@ def test_reversed_axes_and_wrong_scales_are_named(survey, gains):
 def test_a_sphere_that_is_central_or_missing_is_refused(start, solid, message):
     _, rig = start(solid)
     with pytest.raises(InputError, match=message):
-        sightings = survey_sphere(rig, RADIUS, quick=True)
+        sightings = scan_sphere(rig, RADIUS, quick=True)
         calibrate(rig.model.geometry, HOME, sightings, RADIUS, 2 * RADIUS)

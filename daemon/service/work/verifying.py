@@ -64,8 +64,8 @@ class Verification:
             if is_spent or plan.is_done(run) or self._is_over(run, found):
                 break
         sights = np.empty((0, 3))
-        while found.survey and len(sights) < MOST_DENSE_VIEWS and not self._is_over(run, found):
-            rays = inspection_rays(found.survey, context.instrument, context.position, sights)
+        while found.spot_map and len(sights) < MOST_DENSE_VIEWS and not self._is_over(run, found):
+            rays = inspection_rays(found.spot_map, context.instrument, context.position, sights)
             if rays is None:
                 break
             run.measure(rays)
@@ -82,7 +82,7 @@ class Verification:
             return found.result == "pass"
         # Until the recogniser agrees, a wrong pose may be to blame.
         is_refused = self._inspector.evidence.outcome == "unknown"
-        if found.survey is None or found.survey.readings.is_astray.mean() > _ANOTHER_SHAPE:
+        if found.spot_map is None or found.spot_map.readings.is_astray.mean() > _ANOTHER_SHAPE:
             return is_refused
         return self._command.fail_fast and self._inspector.evidence.outcome is not None
 
