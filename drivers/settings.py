@@ -15,6 +15,7 @@ from beliefscan.compute.rig import (
     StagePosition,
 )
 from beliefscan.compute.rig.axes import Finite, NonNegative, Positive, Settings
+from beliefscan.compute.scans.sensor_model import USUAL_MAX_SLANT, SensorModel
 
 Text = Annotated[str, msgspec.Meta(pattern=r"^[^\x00-\x1f]+\Z")]
 MAX_LATENCY = 0.1
@@ -85,6 +86,12 @@ class SensorSettings(DeviceSettings, frozen=True, kw_only=True):
             raise ValueError("`max_slant` counts only together with `smooth_error`")
         if self.encoder == 0:
             raise ValueError("`encoder` cannot be 0")
+
+    def stated_model(self, noise: float) -> SensorModel | None:
+        """How the sensor errs, unless that is left to be estimated from each scan."""
+        if self.smooth_error is None:
+            return None
+        return SensorModel(noise, self.smooth_error, self.max_slant or USUAL_MAX_SLANT)
 
 
 class AxisSettings(Axis, frozen=True, kw_only=True):

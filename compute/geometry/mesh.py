@@ -10,6 +10,11 @@ from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.geometry.pose import Pose
 
 
+def area_normals(triangles: Floats) -> Floats:
+    """(F, 3) normals of (F, 3, 3) triangles, each as long as twice its triangle's area."""
+    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+
+
 @dataclass(frozen=True, eq=False)
 class Mesh:
     """(V, 3) vertices in millimetres and (F, 3) faces. It need not be watertight."""

@@ -18,9 +18,9 @@ from beliefscan.compute.simulation import scan_view
 from beliefscan.compute.viewclasses import view_classes
 
 _VIEWS_PER_CLASS = 5
-_RAYS_ACROSS = 40
+RAYS_ACROSS = 40  # an object, in a simulated view
 _RANGE = 7.0  # radii
-_RIVAL = 0.005  # belief
+RIVAL_BELIEF = 0.005  # from which another object is worth naming
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ def rank_views(
     known, place, rng = library[name], library.indices[name], np.random.default_rng(0)
     solid = mesh or (known.primitive.shape if known.is_superellipsoid else known.mesh())
     classes = known.view_classes or view_classes(known.mesh())
-    distance, pitch = _RANGE * classes.radius, 2 * classes.radius / _RAYS_ACROSS
+    distance, pitch = _RANGE * classes.radius, 2 * classes.radius / RAYS_ACROSS
     look = partial(scan_view, solid, rng, distance=distance, pitch=pitch, noise=noise)
     ranked = []
     for number, share in enumerate(classes.priors.tolist()):
@@ -66,7 +66,7 @@ def rank_views(
         beliefs = np.mean([view.probabilities[:-1] for view in views], axis=0)
         belief, beliefs[place] = float(beliefs[place]), 0
         informative = float(np.mean([view.passed == (name,) for view in views]))
-        rival = library.names[int(beliefs.argmax())] if beliefs.max() > _RIVAL else None
+        rival = library.names[int(beliefs.argmax())] if beliefs.max() > RIVAL_BELIEF else None
         ranked.append(RankedView(number, toward, share, belief, informative, rival))
         if progress:
             progress(number + 1, len(classes))

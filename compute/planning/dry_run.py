@@ -13,7 +13,8 @@ from beliefscan.compute.geometry.resting import RestingPose, resting_poses
 from beliefscan.compute.models.features import Feature
 from beliefscan.compute.models.library import KnownObject, Library
 from beliefscan.compute.planning.advice import advise
-from beliefscan.compute.planning.first_view import fresh_side
+from beliefscan.compute.planning.characteristic import RAYS_ACROSS, RIVAL_BELIEF
+from beliefscan.compute.planning.first_view import USUAL_VIEW_SECONDS, fresh_side
 from beliefscan.compute.planning.instrument import Instrument
 from beliefscan.compute.planning.reach import Reach
 from beliefscan.compute.recognition import Evidence, accumulate, observe
@@ -27,9 +28,6 @@ _UP = np.array([0.0, 0, 1])
 _MOST_POSES, _LEAST_SHARE = 4, 0.04
 _SAME_UP = math.cos(math.radians(12))
 _YAW = 25.0  # degrees, so that no face lies square to a usual view
-_RAYS_ACROSS = 40
-_VIEW_SECONDS = 15.0
-_RIVAL = 0.005  # belief
 _CLEARS_TABLE = 6.0  # noises above the envelope's floor
 
 
@@ -93,7 +91,7 @@ class DryRun:
                 outcome=evidence.outcome,
                 is_named=evidence.outcome == "identified" and evidence.best == known.name,
                 views=evidence.views,
-                rivals=[name for name, belief in ranked if belief > _RIVAL and name != known.name],
+                rivals=[name for name, p in ranked if p > RIVAL_BELIEF and name != known.name],
                 unreached=self._unreached(known, pose @ shape.frame),
             )
 
@@ -106,12 +104,12 @@ class DryRun:
             scan = self._scan(part, size, sides[0].sight, rng)
             evidence = accumulate(evidence, observe(scan, self.library))
             seen = np.vstack([seen, sides[0].sight])
-            sides = advise(evidence, instrument, sides[0].position, seen, _VIEW_SECONDS)
+            sides = advise(evidence, instrument, sides[0].position, seen, USUAL_VIEW_SECONDS)
         return evidence
 
     def _scan(self, part: Placed, size: Floats, sight: Floats, rng: np.random.Generator) -> Scan:
         envelope, across = self.instrument.model.envelope, float(np.linalg.norm(size))
-        pitch = min(self.instrument.pitch, across / _RAYS_ACROSS)
+        pitch = min(self.instrument.pitch, across / RAYS_ACROSS)
         steps = np.arange(-across / 2 - 2 * pitch, across / 2 + 2 * pitch, pitch)
         grid = np.stack(np.meshgrid(steps, steps, -2 * (envelope.reach + across)), axis=-1)
         origins = grid.reshape(-1, 3) @ frame_along(sight).T + size[2] / 2 * _UP

@@ -20,7 +20,7 @@ _YAWS = np.radians(np.arange(0, 360, 30))
 _USUAL_SLOPE = -0.6  # which shows the top as well as the side
 _MOST_OBJECTS, _SAMPLES = 24, 128
 _FACING = 0.35  # a cosine
-_VIEW_SECONDS = 15.0
+USUAL_VIEW_SECONDS = 15.0
 
 _known: WeakKeyDictionary[KnownObject, Floats] = WeakKeyDictionary()
 
@@ -42,7 +42,7 @@ def fresh_side(
         shown = np.mean([_shown_at_rest(library.objects[at]) for at in chosen], axis=0)
         appeal = np.interp(sights[:, 2], _SLOPES, shown) + 1e-3 * appeal
     appeal *= novelty(sights, seen) + 1e-6
-    for side in best_sides(appeal, instrument, position, _VIEW_SECONDS, count=1):
+    for side in best_sides(appeal, instrument, position, USUAL_VIEW_SECONDS, count=1):
         return side
     where = instrument.model.describe(position)
     raise UnsafeMoveError(f"no safe path leads from {where} to any view: check the keep-out zones")

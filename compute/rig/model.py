@@ -49,6 +49,11 @@ class RigModel:
             spans[TURN] = (-MAX_WINDING, MAX_WINDING)
         return np.array(spans, dtype=float).T
 
+    @cached_property
+    def neutral(self) -> StagePosition:
+        """The position within the limits that is nearest to zero: the table level and unturned."""
+        return StagePosition(*np.clip(0.0, *self.limits).tolist())
+
     def can_move(self, name: AxisName) -> bool:
         low, high = self.limits[:, AXES.index(name)]
         return bool(low < high)

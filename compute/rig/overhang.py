@@ -9,6 +9,7 @@ from beliefscan.compute.geometry.neighbours import closest, tree_of
 from beliefscan.compute.rig.workspace import Envelope
 from beliefscan.compute.scans.scan import Scan
 
+SLIGHT_OVERHANG = 0.05  # mm by which a mesh may leave the envelope with nothing said
 _FEWEST = 3  # readings; fewer may be strays
 
 

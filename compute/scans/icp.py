@@ -23,7 +23,7 @@ from beliefscan.compute.geometry.neighbours import (
     spacing,
     tree_of,
 )
-from beliefscan.compute.geometry.pose import Pose, rotation_about, unit
+from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.scans.scan import Scan
 
 if TYPE_CHECKING:
@@ -180,6 +180,5 @@ def _steps(
 
 
 def _motion(step: Floats, center: Floats, radius: float) -> Pose:
-    angle = float(np.degrees(np.linalg.norm(step[3:]) / radius))
-    rotation = rotation_about(step[3:], angle) if angle else np.eye(3)
-    return Pose(rotation, center - rotation @ center + step[:3])
+    about_zero = Pose.of_step(np.append(step[:3], step[3:] / radius))
+    return Pose(translation=center) @ about_zero @ Pose(translation=-center)

@@ -8,7 +8,7 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.mesh import Mesh
-from beliefscan.compute.geometry.pose import rotation_about, unit
+from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.viewclasses.camera import Camera, Surface, lit, look, pixel_grid
 from beliefscan.compute.viewclasses.classes import USUAL_RANGE
 from beliefscan.compute.viewclasses.picture import Picture
@@ -129,7 +129,7 @@ def _moved(camera: Camera, step: Floats) -> Camera:
     angle = float(np.linalg.norm(step[:3])) + 1e-12
     share = min(1.0, _LONGEST_STEP / angle)
     return Camera(
-        rotation_about(step[:3] + 1e-12, np.degrees(share * angle)) @ camera.rotation,
+        Pose.of_step(np.append(np.zeros(3), share * step[:3])).rotation @ camera.rotation,
         camera.center + share * step[3:5],
         camera.scale * float(np.exp(share * step[5])),
         float(np.clip(camera.nearness + share * step[6], *_NEARNESS)),

@@ -41,7 +41,7 @@ from beliefscan.drivers.faults import DeviceError
 from beliefscan.drivers.files import ReadOptions, read_file
 from beliefscan.drivers.rig import Rig
 from beliefscan.drivers.rig.scanning import Progress
-from beliefscan.drivers.rig.sphere_views import level_tilt, scan_sphere, take_clouds
+from beliefscan.drivers.rig.sphere_views import scan_sphere, take_clouds
 from beliefscan.drivers.roles import Camera, ProfileSensor
 from beliefscan.drivers.settings import MAX_LATENCY, RigSettings
 from beliefscan.protocol.state_folders import SERVICE_STATE, own_state
@@ -201,7 +201,7 @@ def _homed(rig: Rig) -> Iterator[Progress]:
 
 def _read_cloud(rig: Rig, turn: float, file: Path) -> Cloud:
     points = read_file(file, ReadOptions(scene=True, sensor=(0, 0, 0))).scan().points
-    return facing(rig.model, turn, level_tilt(rig.model))[0], points[points.any(axis=1)]
+    return facing(rig.model, turn, rig.model.neutral.tilt)[0], points[points.any(axis=1)]
 
 
 def _report(found: Calibration, tables: dict[str, object], latency: float, as_json: bool) -> None:

@@ -10,7 +10,8 @@ from beliefscan.compute.inspection.dimensions import place_words
 from beliefscan.compute.planning import Instrument
 from beliefscan.compute.planning.dry_run import DryRun, Trial
 from beliefscan.compute.recognition import Library
-from beliefscan.compute.scans.sensor_model import USUAL_MAX_SLANT, SensorModel
+from beliefscan.compute.rig.overhang import SLIGHT_OVERHANG
+from beliefscan.compute.scans.sensor_model import SensorModel
 from beliefscan.daemon.config import ScanSettings
 from beliefscan.drivers.rig import Rig
 from beliefscan.drivers.rig.sweep import can_sweep
@@ -41,8 +42,7 @@ def dry_run(
     noise = noise or getattr(Rig(hardware).sensor, "noise", None)
     if not noise:
         raise InputError("Give the sensor's --noise, or set `noise` under [hardware.sensor].")
-    if own.smooth_error is not None:
-        stated = SensorModel(noise, own.smooth_error, own.max_slant or USUAL_MAX_SLANT)
+    stated = own.stated_model(noise) or stated
     rig = Rig(replace(hardware, sensor=replace(own, noise=noise)))
     return DryRun(
         library,
@@ -57,11 +57,11 @@ def dry_run(
 
 def problems_of(trial: Trial, others: Sequence[Trial]) -> list[str]:
     """What is wrong in one resting pose, each with its remedy. `others` are the same object's."""
-    if trial.overhang > 0.05:
+    if trial.overhang > SLIGHT_OVERHANG:
         return [f"leaves the envelope by {trial.overhang:.1f} mm: enlarge that"]
     found = []
     if not trial.is_named:
-        good = [one.rest for one in others if one.is_named and one.overhang <= 0.05]
+        good = [one.rest for one in others if one.is_named and one.overhang <= SLIGHT_OVERHANG]
         found.append(
             f"{_ending(trial)}: " + (f"lay it in pose {good[0]}" if good else _cure(trial))
         )

@@ -78,7 +78,7 @@ def view_message(
         view_classes={name: p.tolist() for name, p in class_beliefs(view, scan).items()},
         points=len(scan.points),
         position=position,
-        to_table=_motion_message(to_table) if to_table else None,
+        to_table=motion_message(to_table) if to_table else None,
         toward=_toward_sensor(scan),
         timings=timings or {},
         file=file,
@@ -238,7 +238,7 @@ def in_ninths(shares: Floats) -> str:
     return "".join(map(str, np.rint(9 * shares).astype(int).tolist()))
 
 
-def _motion_message(pose: Pose) -> events.Motion:
+def motion_message(pose: Pose) -> events.Motion:
     return events.Motion(pose.rotation.tolist(), pose.translation.tolist())
 
 

@@ -130,9 +130,8 @@ def _calibrated_at(config: Config) -> events.Position:
     """The turn and the tilt for which the robot's frame is stated."""
     hardware, robot = config.hardware, config.robot
     table: events.Position = {}
-    for axis in AXES[:2]:
-        low, high = hardware.model().limits[:, AXES.index(axis)] if hardware else (0, 0)
-        level = float(np.clip(0.0, low, high))
+    neutral = hardware.model().neutral if hardware else (0.0, 0.0)
+    for axis, level in zip(AXES[:2], neutral, strict=False):
         stated = getattr(robot, axis, None)
         loading = hardware.loading.get(axis, level) if hardware else level
         table[axis] = loading if stated is None else stated

@@ -10,7 +10,7 @@ import numpy as np
 from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.rig import AXES, RigModel, facing, raster
-from beliefscan.compute.rig.axes import TILT, TURN
+from beliefscan.compute.rig.axes import TILT, X
 from beliefscan.compute.rig.kinematics import beams_of
 from beliefscan.compute.rig.profiles import swept_axis
 from beliefscan.compute.rig.swept_fan import crossings
@@ -53,7 +53,7 @@ def check_layout(rig: Rig) -> Iterator[Finding]:
         text = "It is in a keep-out zone or too near the envelope, so no move could leave it."
         yield Finding("problem", "home", f"{text} Correct `home`, the zone or the geometry.")
     if model.can_move("x") and model.can_move("y") and not rig.takes_whole_views:
-        stops = model.geometry.aim(*_level_view(model), _points_inside(model))
+        stops = model.geometry.aim(*model.neutral[:X], _points_inside(model))
         if (share := model.reachable(stops).mean()) < _ALL:
             text = f"The beam reaches only {share:.0%} of it: check the geometry and the limits."
             yield Finding("warning" if share else "problem", "envelope", text)
@@ -107,11 +107,6 @@ def _other_ports(error: DeviceError) -> str:
     return f". This machine has {', '.join(ports)}" if ports else ""
 
 
-def _level_view(model: RigModel) -> tuple[float, float]:
-    nearest = np.clip(0, *model.limits)
-    return float(nearest[TURN]), float(nearest[TILT])
-
-
 def _points_inside(model: RigModel) -> Floats:
     envelope = model.envelope
     points = envelope.center + np.random.default_rng(0).uniform(-1, 1, (2000, 3)) * envelope.reach
@@ -121,7 +116,7 @@ def _points_inside(model: RigModel) -> Floats:
 def _check_field(model: RigModel, sensor: RangeSensor) -> Finding:
     """How much of the envelope lies within a camera's picture, or a profiler's swept fan."""
     assert sensor.fan is not None
-    (stop,), points = facing(model, *_level_view(model)), _points_inside(model)
+    (stop,), points = facing(model, *model.neutral[:X]), _points_inside(model)
     if isinstance(sensor, ProfileSensor):
         name = swept_axis(model)
         low, high = model.limits[:, AXES.index(name)]
@@ -152,7 +147,7 @@ def _check_field(model: RigModel, sensor: RangeSensor) -> Finding:
 
 
 def _check_range(model: RigModel, sensor: RangeSensor) -> Finding:
-    stops = raster(model, *_level_view(model), pitch=model.envelope.reach / 10)
+    stops = raster(model, *model.neutral[:X], pitch=model.envelope.reach / 10)
     enter, leave = model.envelope.crossing(*model.geometry.rays(stops))
     text = (
         f"It lies {enter.min():.0f} to {leave.max():.0f} mm from the sensor, which measures "

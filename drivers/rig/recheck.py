@@ -10,7 +10,7 @@ from beliefscan.compute.rig import RigModel, StagePosition
 from beliefscan.compute.rig.axes import TILT, TURN
 from beliefscan.compute.rig.references import References
 
-_TRIAL_DEGREES = 30.0
+TRIAL_DEGREES = 30.0  # of a move that shows whether a stage is jammed
 _LEAST_FACING = 0.65  # a cosine
 
 
@@ -49,7 +49,7 @@ class Recheck:
         if side.ranges.shape[1] > 1:
             return False  # A line scanner is too coarse to tell.
         probes = side.well_inside()
-        steps = np.sign(earlier - probes.stops[0]) * _TRIAL_DEGREES * np.eye(4)
+        steps = np.sign(earlier - probes.stops[0]) * TRIAL_DEGREES * np.eye(4)
         return any(
             step.any() and self._changes_nothing(probes, step) and self._misses(probes, step)
             for step in steps[[TURN, TILT]]

@@ -21,7 +21,6 @@ from beliefscan.compute.rig.readings import on_part, scan_of_part
 from beliefscan.compute.rig.references import References
 from beliefscan.compute.rig.swept_fan import SweptFan
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.compute.scans.sensor_model import USUAL_MAX_SLANT, SensorModel
 from beliefscan.drivers.faults import DeviceError, Fault, StoppedError
 from beliefscan.drivers.links.clock import Clock, SystemClock
 from beliefscan.drivers.registry import make_sensor
@@ -219,7 +218,7 @@ class Rig:
         False means that the part moved, or a motor jammed or lost steps, and the scans cannot be
         trusted. If a landmark shows it, the position is unknown until the stages are homed.
         """
-        recheck = Recheck(self.model, self._read_at, self.settings.sensor.repeatability, self.noise)
+        recheck = self._recheck
         first, later, side = self.references[:1], self.references[1:], self._latest_side
         if self.takes_whole_views:
             tolerance = recheck.slack + 4 * self.error
@@ -324,11 +323,7 @@ class Rig:
         return stops
 
     def _with_sensor_model(self, scan: Scan) -> Scan:
-        stated = self.settings.sensor
-        if scan.sensor or stated.smooth_error is None:
-            return scan
-        slant = stated.max_slant or USUAL_MAX_SLANT
-        return replace(scan, sensor=SensorModel(self.noise, stated.smooth_error, slant))
+        return replace(scan, sensor=scan.sensor or self.settings.sensor.stated_model(self.noise))
 
     def _measure_view(self, stops: Floats, progress: Progress) -> Scan:
         if len(stops) > 1:
@@ -386,8 +381,11 @@ class Rig:
         return not self.settings.keep_out and all(one.homing == "switches" for one in controllers)
 
     def _first_side_repeats(self) -> bool:
-        recheck = Recheck(self.model, self._read_at, self.settings.sensor.repeatability, self.noise)
-        return all(map(recheck.repeats, self.references[:1]))
+        return all(map(self._recheck.repeats, self.references[:1]))
+
+    @property
+    def _recheck(self) -> Recheck:
+        return Recheck(self.model, self._read_at, self.settings.sensor.repeatability, self.noise)
 
     @cached_property
     def _table(self) -> TableCheck:

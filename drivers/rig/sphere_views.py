@@ -62,15 +62,11 @@ def calibration_stops(model: RigModel, *, quick: bool = False) -> Floats:
     return np.where(model.reachable(aside)[:, None], aside, stops)
 
 
-def level_tilt(model: RigModel) -> float:
-    return float(np.clip(0, *model.limits[:, TILT]))
-
-
 def _sides(model: RigModel, quick: bool) -> Floats:
     """(V, 2) turns and tilts."""
     low, high = model.limits
     first_turn = max(low[TURN], min(0, high[TURN] - 360))
-    level = level_tilt(model)
+    level = model.neutral.tilt
     steepest = max(np.clip([_MOST_TILT, -_MOST_TILT], low[TILT], high[TILT]), key=abs)
     spans = min(high[TURN] - first_turn, 360), steepest - level
     return np.asarray((first_turn, level) + np.array(_QUICK if quick else _FULL) * spans)

@@ -8,7 +8,7 @@ import numpy as np
 from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.geometry.pose import rotation_about, unit
 from beliefscan.compute.rig import RigModel
-from beliefscan.compute.rig.axes import TILT, TURN
+from beliefscan.compute.rig.axes import TILT
 
 _SLOPES, _BEST_SLOPE = (0.25, 0.9), 0.65  # of a beam in which lost steps show as heights
 # Degrees from the table's nearest point. Were they mirror images, an axis that jammed while aimed
@@ -61,7 +61,7 @@ class TableCheck:
     def _side(self) -> tuple[float, float] | None:
         """Always the same turn and tilt, so that a table of any shape reads the same."""
         model = self._model
-        turn = float(np.clip(0, *model.limits[:, TURN]))
+        turn = model.neutral.turn
         tilts = np.linspace(model.limits[0, TILT], model.limits[1, TILT], 17)
         stops = np.vstack([model.geometry.aim(turn, tilt, np.zeros((1, 3))) for tilt in tilts])
         slopes = -model.geometry.rays(stops)[1][:, 2]

@@ -10,8 +10,7 @@ from beliefscan.compute.rig import RigModel
 from beliefscan.compute.rig.axes import TILT, TURN
 from beliefscan.compute.rig.range_image import RangeImage
 from beliefscan.compute.rig.references import References
-
-_TRIAL_DEGREES = 30.0
+from beliefscan.drivers.rig.recheck import TRIAL_DEGREES
 
 
 class PosedImage(NamedTuple):
@@ -48,7 +47,7 @@ def views_agree(
         step = (view.stop - first.stop) * is_own
         if not step.any() or clash(view, view.stop - step):
             return False
-        stop = first.stop + np.clip(step, -_TRIAL_DEGREES, _TRIAL_DEGREES)
+        stop = first.stop + np.clip(step, -TRIAL_DEGREES, TRIAL_DEGREES)
         if not model.reachable(stop[None])[0]:
             return False
         trial = PosedImage(stop, take(stop))

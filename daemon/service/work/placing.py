@@ -4,6 +4,7 @@ import numpy as np
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.rig.overhang import SLIGHT_OVERHANG
 from beliefscan.compute.simulation import DEMO_OBJECTS, Solid, as_mesh
 from beliefscan.daemon.service.work.context import WorkerContext
 from beliefscan.daemon.service.work.submitted import mesh_of
@@ -20,7 +21,8 @@ def place(context: WorkerContext, command: commands.Place) -> list[str]:
     part, envelope = arranged(pieces), emulated.settings.envelope
     with emulated.clock.lock:
         emulated.world.part = part
-    if part and (beyond := float(np.max(envelope.distance(as_mesh(part).vertices)))) > 0.05:
+    beyond = float(np.max(envelope.distance(as_mesh(part).vertices))) if part else 0.0
+    if beyond > SLIGHT_OVERHANG:
         return [
             f"It reaches {beyond:.1f} mm beyond the envelope, which is {2 * envelope.radius:.0f} "
             f"mm wide and {envelope.height:.0f} mm high. `beliefscan run --simulate FILE` makes "

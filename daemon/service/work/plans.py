@@ -10,7 +10,6 @@ import numpy as np
 
 from beliefscan.compute.planning import Look, cut_short, fresh_side
 from beliefscan.compute.rig import StagePosition, UnsafeMoveError
-from beliefscan.compute.rig.axes import TILT
 from beliefscan.daemon.service.work.context import WorkerContext
 from beliefscan.daemon.service.work.run import Run
 from beliefscan.protocol import commands, events
@@ -53,8 +52,7 @@ class FixedPlan:
 
     def __init__(self, context: WorkerContext) -> None:
         model, settings = context.homed_rig().model, context.config.scan
-        level = float(np.clip(0.0, *model.limits[:, TILT]))
-        tilt = level if settings.tilt is None else settings.tilt
+        tilt = model.neutral.tilt if settings.tilt is None else settings.tilt
         self._raster = partial(context.instrument.raster, tilt=tilt, pitch=settings.pitch)
         turns = np.arange(0, 360, settings.step).tolist() if model.can_move("turn") else [0.0]
         reachable = []

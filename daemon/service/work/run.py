@@ -264,7 +264,7 @@ class Run:
         )
         pose, to_robot = verdict.nearest.pose if verdict.nearest else verdict.pose, None
         if robot and pose and pose.frame == "robot":
-            to_robot = events.Motion(robot.rotation.tolist(), robot.translation.tolist())
+            to_robot = messages.motion_message(robot)
         if verdict.object is None:
             return msgspec.structs.replace(verdict, to_robot=to_robot)
         entry = self._entries[verdict.object]

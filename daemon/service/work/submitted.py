@@ -4,7 +4,7 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.geometry.mesh import Mesh, area_normals
 from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.geometry.pose import unit
 from beliefscan.compute.scans.scan import Scan
@@ -62,8 +62,7 @@ def mesh_of(triangles: Bulk) -> Mesh:
         raise InputError(f"`triangles`: {error}.") from None
     if len(corners) % 3 or not len(corners) or not (np.abs(corners) < FARTHEST).all():
         raise InputError("`triangles` must hold three finite corners for each, in millimetres.")
-    first, second, third = corners.reshape(-1, 3, 3).transpose(1, 0, 2)
-    if np.ptp(corners) < SMALLEST_EXTENT or not np.cross(second - first, third - first).any():
+    if np.ptp(corners) < SMALLEST_EXTENT or not area_normals(corners.reshape(-1, 3, 3)).any():
         raise InputError("The mesh has next to no surface. Is it in metres? Send millimetres.")
     return Mesh(corners, np.arange(len(corners)).reshape(-1, 3))
 
