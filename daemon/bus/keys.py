@@ -1,6 +1,5 @@
 """The daemon's CURVE key pair and the public keys of the clients that it admits."""
 
-import os
 from pathlib import Path
 from typing import Literal
 
@@ -8,6 +7,7 @@ import msgspec
 import zmq
 
 from beliefscan.compute.errors import InputError
+from beliefscan.daemon.storage.durable import replace_file
 from beliefscan.protocol.endpoint import Z85Key
 
 Role = Literal["control", "watch"]
@@ -43,14 +43,7 @@ def read_keys(path: Path) -> Keys:
 
 
 def write_keys(path: Path, keys: Keys) -> None:
-    """Replace the file in one step, readable by the owner and the daemon's group alone."""
-    draft = path.with_suffix(".new")
-    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        os.fchmod(file.fileno(), 0o660)
-        file.write(msgspec.json.format(msgspec.json.encode(keys)))
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    replace_file(path, msgspec.json.format(msgspec.json.encode(keys)))
 
 
 class KeyList:

@@ -1,6 +1,6 @@
 """What the commands that open a rig's ports themselves have in common."""
 
-import shutil
+import stat
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +13,7 @@ from beliefscan.compute.errors import InputError
 from beliefscan.daemon.cli.service import CONFIG
 from beliefscan.daemon.config import load_config
 from beliefscan.daemon.logs import set_up_logging
+from beliefscan.daemon.storage.durable import replace_file
 from beliefscan.drivers.rig import Rig
 from beliefscan.drivers.settings import RigSettings
 
@@ -39,7 +40,8 @@ def load_hardware(path: Path) -> RigSettings | None:
 def update_config(path: Path, table: Sequence[str], values: Mapping[str, object]) -> Path:
     """Change only these keys of a table or its tables, at once. Returns the old file's copy."""
     path = path.resolve()
-    document = tomlkit.parse(path.read_bytes().decode("utf-8-sig"))
+    old, mode = path.read_bytes(), stat.S_IMODE(path.stat().st_mode)
+    document = tomlkit.parse(old.decode("utf-8-sig"))
     inner: Any = document
     for key in table:
         inner = inner.setdefault(key, tomlkit.table())
@@ -48,11 +50,9 @@ def update_config(path: Path, table: Sequence[str], values: Mapping[str, object]
             inner.setdefault(key, tomlkit.table()).update(value)
         else:
             inner[key] = value
-    backup, draft = (path.with_name(f"{path.name}.{suffix}") for suffix in ("bak", "new"))
-    shutil.copy2(path, backup)
-    shutil.copy2(path, draft)
-    draft.write_bytes(tomlkit.dumps(document).encode())
-    draft.replace(path)
+    backup = path.with_name(f"{path.name}.bak")
+    replace_file(backup, old, mode)
+    replace_file(path, tomlkit.dumps(document).encode(), mode)
     return backup
 
 

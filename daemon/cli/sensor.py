@@ -19,8 +19,8 @@ from beliefscan.daemon.cli.files.inputs import (
 from beliefscan.daemon.cli.files.library import loaded
 from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import note, print_json, say
-from beliefscan.daemon.operations.sensor_file import SENSOR_FILE, read_sensor, write_sensor
-from beliefscan.daemon.storage.folder import JOURNAL_FILE, LIBRARY_FILE
+from beliefscan.daemon.operations.sensor_file import read_sensor, write_sensor
+from beliefscan.daemon.storage.folder import JOURNAL_FILE, LIBRARY_FILE, SENSOR_FILE
 
 
 @click.command("sensor")

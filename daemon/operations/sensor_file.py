@@ -5,9 +5,9 @@ from pathlib import Path
 
 from beliefscan.compute.scans.sensor_model import SensorModel
 from beliefscan.daemon.config import read_toml
+from beliefscan.daemon.storage.durable import replace_file
+from beliefscan.daemon.storage.folder import SENSOR_FILE
 from beliefscan.protocol.commands import SensorErrors
-
-SENSOR_FILE = "sensor.toml"
 
 
 def sensor_of(stated: SensorErrors) -> SensorModel:
@@ -23,7 +23,5 @@ def stored_sensor(state: Path) -> SensorModel | None:
 
 
 def write_sensor(path: Path, sensor: SensorModel) -> None:
-    """At once, since a daemon may be reading it."""
-    draft = path.with_name(f"{path.name}.new")
-    draft.write_text("".join(f"{key} = {value:.4g}\n" for key, value in asdict(sensor).items()))
-    draft.replace(path)
+    lines = (f"{key} = {value:.4g}\n" for key, value in asdict(sensor).items())
+    replace_file(path, "".join(lines).encode(), 0o664)  # the daemon may be another user

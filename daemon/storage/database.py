@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from beliefscan.compute.errors import InputError
+from beliefscan.daemon.storage.durable import rename_durably
 from beliefscan.daemon.storage.private import make_private_file, make_private_folder
 
 Migration = str | Callable[[sqlite3.Connection], None]
@@ -201,15 +202,6 @@ def back_up(source: Path, schema: Schema, target: Path) -> None:
         rename_durably(partial, target)
     finally:
         partial.unlink(missing_ok=True)
-
-
-def rename_durably(source: Path, target: Path) -> None:
-    source.rename(target)
-    folder = os.open(target.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
 
 
 def pragma(connection: sqlite3.Connection, name: str) -> int:

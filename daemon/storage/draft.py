@@ -17,6 +17,7 @@ from beliefscan.daemon.storage.arrays import (
     unpack_arrays,
 )
 from beliefscan.daemon.storage.database import DamagedFileError, StorageError
+from beliefscan.daemon.storage.durable import replace_file
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +43,8 @@ class Draft:
             arrays[f"scan {at}"] = np.frombuffer(scan_to_blob(scan), np.uint8)
         for at, rays in enumerate(self.references):
             arrays[f"references {at}"] = np.hstack([rays.stops, rays.ranges])
-        partial = path.with_suffix(".partial")
         try:
-            partial.write_bytes(pack_arrays(arrays))
-            partial.replace(path)
+            replace_file(path, pack_arrays(arrays))
         except OSError as error:
             raise StorageError(f"Cannot write {path}: {error.strerror}. Check the disk.") from error
 

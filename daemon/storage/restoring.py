@@ -15,8 +15,8 @@ from beliefscan.daemon.storage.database import (
     connect,
     explained,
     is_sound,
-    rename_durably,
 )
+from beliefscan.daemon.storage.durable import rename_durably
 from beliefscan.daemon.storage.folder import (
     JOURNAL_FILE,
     LIBRARY_FILE,

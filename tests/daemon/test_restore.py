@@ -182,6 +182,7 @@ def test_other_users_can_read_neither_the_state_nor_its_backups(folder, lax_umas
 def test_a_daemon_closes_a_folder_that_was_left_open(state, has_other_uses):
     if has_other_uses:
         (state / "notes.txt").touch(0o600)
+    (state / "sensor.toml").touch(0o644)
     state.chmod(0o755)
     (state / "library.db").chmod(0o644)
     with hold(state):
