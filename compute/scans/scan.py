@@ -52,7 +52,8 @@ class Scan:
 
     def fingerprint(self) -> bytes:
         """The same for scans with the same hits, in whatever order."""
-        return hashlib.sha256(self.points[np.lexsort(self.points.T)].tobytes()).digest()
+        x, y, z = self.points.T
+        return hashlib.sha256(np.sort(x + 2**0.5 * y + 3**0.5 * z).tobytes()).digest()
 
     def rays_to(self, points: Floats) -> Floats:
         """(N, 3) unit directions of the rays that pass through the points; needs `has_rays`."""
