@@ -25,9 +25,11 @@ _STALE_PROFILES = 2  # may have been exposed before they were asked for
 
 
 class Device(ABC):
-    """Attributes:
-    identity: Model and version, once connected.
-    advice: Things that work but should be mended, as sentences.
+    """What stages and sensors have in common: a link, a handshake and a halt.
+
+    Attributes:
+        identity: Model and version, once connected.
+        advice: Things that work but should be mended, as sentences.
     """
 
     factory_baud: ClassVar[int]

@@ -18,9 +18,11 @@ _AGREEING = 2 / 3  # of the scans
 
 @dataclass(frozen=True, eq=False)
 class ScanGroup:
-    """Attributes:
-    surface: The number of the object's surface that suits the scans.
-    is_located: Whether they could not as well show another side of the object.
+    """Scans that share a frame, and the pose from that frame to the model's.
+
+    Attributes:
+        surface: The number of the object's surface that suits the scans.
+        is_located: Whether they could not as well show another side of the object.
     """
 
     scans: list[PosedScan]

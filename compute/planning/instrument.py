@@ -30,11 +30,11 @@ class Instrument:
     """A rig with its sensor.
 
     Attributes:
-    pitch: Millimetres between the rays of a full raster.
-    noise: The sensor's standard deviation.
-    fan: Whether the sensor is a line scanner.
-    sweeps: Whether a row is measured on the move, and so takes no longer for more rays.
-    whole_views: Whether one position stands for a whole side, as with a profiler or a camera.
+        pitch: Millimetres between the rays of a full raster.
+        noise: The sensor's standard deviation.
+        fan: Whether the sensor is a line scanner.
+        sweeps: Whether a row is measured on the move, and so takes no longer for more rays.
+        whole_views: Whether one position stands for a whole side, as with a profiler or a camera.
     """
 
     model: RigModel

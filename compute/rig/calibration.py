@@ -43,13 +43,15 @@ FEWEST_SIGHTINGS = 4
 
 @dataclass(frozen=True)
 class Calibration:
-    """Attributes:
-    residual: RMS distance of the hits from the sphere, in millimetres, less gross outliers.
-    gains: For axes whose scale is wrong, how far they truly move per unit; negative if backwards.
-        `geometry` then holds only once they are mended.
-    lag: Millimetres by which readings trail the x stage, whichever way it goes.
-    position_error: Standard error of the sensor's place, and `angle_error` of the beam's
-        direction in degrees, apart from the zero of the turn.
+    """A rig's geometry as a sphere shows it.
+
+    Attributes:
+        residual: RMS distance of the hits from the sphere, in millimetres, less gross outliers.
+        gains: For axes whose scale is wrong, how far they truly move per unit; negative if
+            backwards. `geometry` then holds only once they are mended.
+        lag: Millimetres by which readings trail the x stage, whichever way it goes.
+        position_error: Standard error of the sensor's place, and `angle_error` of the beam's
+            direction in degrees, apart from the zero of the turn.
         delay: Seconds to add to a profiler's latency.
         sensor: How a profiler or a camera errs, if it gave hits enough to tell.
     """

@@ -18,10 +18,12 @@ _PROBES_ACROSS = 100
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """Attributes:
-    at: Where its middle goes in the table frame. Those with None form a row along x.
-    yaw: Degrees about the vertical.
-    rest: 0 for the way up that it was drawn; from 1, its resting poses, likeliest first.
+    """A thing to lay on the table.
+
+    Attributes:
+        at: Where its middle goes in the table frame. Those with None form a row along x.
+        yaw: Degrees about the vertical.
+        rest: 0 for the way up that it was drawn; from 1, its resting poses, likeliest first.
     """
 
     solid: Solid

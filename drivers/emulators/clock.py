@@ -21,9 +21,11 @@ _IDLE_AFTER = 0.25
 
 
 class EmulatedClock:
-    """Attributes:
-    speed: Rig seconds per real second, at most. Infinite runs as fast as the PC can.
-    lock: Hold it to change a device from another thread.
+    """Rig time, which jumps ahead whenever a driver waits.
+
+    Attributes:
+        speed: Rig seconds per real second, at most. Infinite runs as fast as the PC can.
+        lock: Hold it to change a device from another thread.
     """
 
     def __init__(self, speed: float = math.inf) -> None:

@@ -28,11 +28,13 @@ IDENTITY = wire.INFO.pack(12345, bytes([127, 0, 0, 1]), b"Gocator 2340", 6, 1, 0
 
 
 class EmulatedGocator(Server):
-    """Attributes:
-    settings: Those that reach it.
-    period: Seconds between profiles, and `lag` from the exposure to their sending.
-    tick_rate: Its clock's rate over the true one.
-    is_uniform: It resamples its profiles at equal steps of x.
+    """It serves a control port and a data port.
+
+    Attributes:
+        settings: Those that reach it.
+        period: Seconds between profiles, and `lag` from the exposure to their sending.
+        tick_rate: Its clock's rate over the true one.
+        is_uniform: It resamples its profiles at equal steps of x.
     """
 
     period, lag, tick_rate = 0.005, 0.0, 1.0

@@ -20,8 +20,10 @@ _PIPELINE = 3
 
 
 class EmulatedOptoNcdt(EmulatedSensor):
-    """Attributes:
-    interlock_open: The laser-on input keeps the laser off, whatever is commanded.
+    """It takes text commands, and streams binary values.
+
+    Attributes:
+        interlock_open: The laser-on input keeps the laser off, whatever is commanded.
     """
 
     factory_baud = 921600

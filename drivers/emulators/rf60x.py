@@ -17,8 +17,10 @@ _BITS_PER_RESULT = 44
 
 
 class EmulatedRf60x(EmulatedSensor):
-    """Attributes:
-    tick: Seconds in which it counts its stream's period; 1e-5 makes it an RF605.
+    """It takes binary requests, and streams on one of them.
+
+    Attributes:
+        tick: Seconds in which it counts its stream's period; 1e-5 makes it an RF605.
     """
 
     factory_baud = 9600

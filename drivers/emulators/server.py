@@ -19,9 +19,11 @@ _MOST_UNSENT = 1 << 25  # bytes; a client that falls so far behind is dropped
 
 @dataclass(eq=False)
 class Connection:
-    """Attributes:
-    channel: Which of the server's ports it came to.
-    received: What has come from the client and is not yet used.
+    """One client's socket, with the bytes on their way in and out.
+
+    Attributes:
+        channel: Which of the server's ports it came to.
+        received: What has come from the client and is not yet used.
     """
 
     socket: socket.socket

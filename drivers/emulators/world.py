@@ -30,10 +30,12 @@ def table_top(envelope: Envelope) -> Superellipsoid:
 
 
 class World:
-    """Attributes:
-    part: What is on the table, in the table frame.
-    optics: Its baseline is in the rig frame.
-    backdrop: Range at which every ray that meets nothing else ends.
+    """Casts the sensor's rays from where the axes truly are.
+
+    Attributes:
+        part: What is on the table, in the table frame.
+        optics: Its baseline is in the rig frame.
+        backdrop: Range at which every ray that meets nothing else ends.
     """
 
     def __init__(

@@ -16,9 +16,11 @@ _LEAST_FACING = 0.65  # a cosine
 
 @dataclass(frozen=True, eq=False)
 class Recheck:
-    """Attributes:
-    read: Stops at (N, 4) positions, and gives their (N, B) ranges.
-    slack: Millimetres that the part may seem to shift.
+    """Compares reference rays with new readings.
+
+    Attributes:
+        read: Stops at (N, 4) positions, and gives their (N, B) ranges.
+        slack: Millimetres that the part may seem to shift.
     """
 
     model: RigModel

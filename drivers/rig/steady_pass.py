@@ -38,11 +38,13 @@ def cruising_speed(axis: Axis, travel: float) -> float:
 
 @dataclass(frozen=True, eq=False)
 class SteadyPass:
-    """Attributes:
-    link: The sensor's.
-    span: The positions between which the axis has its `velocity`.
-    gather: Keeps what the sensor has sent, and gives the latest time stamp in that, if any.
-    millimetres: That the beam moves over the part, for each of the axis's units.
+    """One move of an axis, during which a sensor streams.
+
+    Attributes:
+        link: The sensor's.
+        span: The positions between which the axis has its `velocity`.
+        gather: Keeps what the sensor has sent, and gives the latest time stamp in that, if any.
+        millimetres: That the beam moves over the part, for each of the axis's units.
     """
 
     motion: Motion

@@ -29,9 +29,11 @@ from beliefscan.protocol.events import Done, Verdict
 
 
 class Handlers:
-    """Attributes:
-    run: The one that is open. If a handler raises, it is the caller's to end.
-    planner_drives: Whether that run was opened by `Start`.
+    """Carries out commands, and holds the run that they are part of.
+
+    Attributes:
+        run: The one that is open. If a handler raises, it is the caller's to end.
+        planner_drives: Whether that run was opened by `Start`.
     """
 
     def __init__(self, context: WorkerContext) -> None:

@@ -51,15 +51,17 @@ log = structlog.get_logger()
 
 
 class Run:
-    """Attributes:
-    library: As it was when the run began.
-    evidence: Of the views that are closed.
-    open_view: One that may yet get more rays. It has not voted, but its evidence is as if it had.
-    sights: (S, 3) in the table frame, of the views that the rig took, the open one included.
-    overhang: (3,) where the part crosses the envelope, if a view has shown that it does.
-    goal: What the advice and the automatic plan look at, beyond telling the objects apart.
-    suggestions: Where to look next, best first, as of the last view that the rig took.
-    advice: The same as published; None if the last view was submitted.
+    """An open run. It belongs to the worker's thread.
+
+    Attributes:
+        library: As it was when the run began.
+        evidence: Of the views that are closed.
+        open_view: One that may yet get more rays. Its evidence is as if it had voted.
+        sights: (S, 3) in the table frame, of the views that the rig took, the open one included.
+        overhang: (3,) where the part crosses the envelope, if a view has shown that it does.
+        goal: What the advice and the automatic plan look at, beyond telling the objects apart.
+        suggestions: Where to look next, best first, as of the last view that the rig took.
+        advice: The same as published; None if the last view was submitted.
     """
 
     def __init__(self, context: WorkerContext, options: commands.RunOptions, lease: Lease) -> None:
