@@ -10,7 +10,7 @@ import numpy as np
 from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.rig import AXES, RigModel, facing, raster
-from beliefscan.compute.rig.axes import TILT, X
+from beliefscan.compute.rig.axes import TILT
 from beliefscan.compute.rig.kinematics import beams_of
 from beliefscan.compute.rig.profiles import swept_axis
 from beliefscan.compute.rig.swept_fan import crossings
@@ -53,7 +53,7 @@ def check_layout(rig: Rig) -> Iterator[Finding]:
         text = "It is in a keep-out zone or too near the envelope, so no move could leave it."
         yield Finding("problem", "home", f"{text} Correct `home`, the zone or the geometry.")
     if model.can_move("x") and model.can_move("y") and not rig.takes_whole_views:
-        stops = model.geometry.aim(*model.neutral[:X], _points_inside(model))
+        stops = model.geometry.aim(model.neutral.turn, model.neutral.tilt, _points_inside(model))
         if (share := model.reachable(stops).mean()) < _ALL:
             text = f"The beam reaches only {share:.0%} of it: check the geometry and the limits."
             yield Finding("warning" if share else "problem", "envelope", text)
@@ -116,7 +116,7 @@ def _points_inside(model: RigModel) -> Floats:
 def _check_field(model: RigModel, sensor: RangeSensor) -> Finding:
     """How much of the envelope lies within a camera's picture, or a profiler's swept fan."""
     assert sensor.fan is not None
-    (stop,), points = facing(model, *model.neutral[:X]), _points_inside(model)
+    (stop,), points = facing(model, model.neutral.turn, model.neutral.tilt), _points_inside(model)
     if isinstance(sensor, ProfileSensor):
         name = swept_axis(model)
         low, high = model.limits[:, AXES.index(name)]
@@ -147,7 +147,7 @@ def _check_field(model: RigModel, sensor: RangeSensor) -> Finding:
 
 
 def _check_range(model: RigModel, sensor: RangeSensor) -> Finding:
-    stops = raster(model, *model.neutral[:X], pitch=model.envelope.reach / 10)
+    stops = raster(model, model.neutral.turn, model.neutral.tilt, pitch=model.envelope.reach / 10)
     enter, leave = model.envelope.crossing(*model.geometry.rays(stops))
     text = (
         f"It lies {enter.min():.0f} to {leave.max():.0f} mm from the sensor, which measures "
