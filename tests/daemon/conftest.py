@@ -25,6 +25,12 @@ def no_logs():
     set_up_logging(LogSettings(level="critical"))
 
 
+@pytest.fixture(autouse=True)
+def prompt_endings(monkeypatch):
+    """A daemon's threads end one after another, each when its idle wait is over."""
+    monkeypatch.setattr("beliefscan.daemon.service.threads.WAIT", 0.02)
+
+
 @pytest.fixture(scope="session")
 def taught_library(tmp_path_factory):
     path = tmp_path_factory.mktemp("taught") / "library.db"
