@@ -3,7 +3,7 @@ BIN := .venv/bin
 PACKAGES := compute daemon drivers protocol
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 # Many tests wait on devices and sockets, so there are more processes than cores.
-PYTEST := $(BIN)/pytest --quiet --numprocesses=4 --dist=worksteal
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses=4 --dist=worksteal
 INSTALL := $(PIP) --editable
 
 # Real scans and firmware transcripts are not part of the project. Their tests skip without them.

@@ -1,5 +1,6 @@
 """The command line. Results go to stdout; logs, progress and errors go to stderr."""
 
+import os
 from importlib import import_module
 from typing import Any
 
@@ -60,6 +61,8 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        # Read when NumPy loads. Our matrices are so small that its threads only spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         module = import_module(f"{__name__}.{COMMANDS[cmd_name][0]}")
         command: click.Command = getattr(module, f"{cmd_name}_command")
         return command
