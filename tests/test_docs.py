@@ -218,7 +218,6 @@ def test_the_readme_pasted_into_a_shell_names_both_objects_and_rejects_a_flawed_
 
 
 @pytest.mark.parametrize("page", list(filter(has_steps, MANUAL)), ids=attrgetter("name"))
-@pytest.mark.slow
 def test_a_page_can_be_followed_from_top_to_bottom(page, state, capsys):
     numbers = itertools.count()
     with daemon(state):

@@ -44,7 +44,6 @@ def test_jog_steps_unless_told_to_go_to_a_position(command, emulated):
         (["--turn", 270], "short way"),
     ],
 )
-@pytest.mark.slow
 def test_a_bad_jog_moves_nothing(command, emulated, words, message):
     assert message in command("jog", *words, exit_code=2).stderr
     assert emulated.true_position == pytest.approx((0, 0, 0, 0), abs=0.01)

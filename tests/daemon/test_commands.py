@@ -96,7 +96,6 @@ def test_replay_backup_and_learning_from_a_run(client, state):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
-@pytest.mark.slow
 def test_a_killed_daemon_loses_nothing_that_it_published(state, serve, connect, ending):
     with launched(state, "--quiet") as process, Client(state, timeout=PATIENCE) as client:
         client.wait_until_started()

@@ -118,7 +118,6 @@ def test_a_part_that_slips_gets_no_verdict(rig, emulated):
     assert (verdict.reason, verdict.object, verdict.pose) == ("moved", None, None)
 
 
-@pytest.mark.slow
 def test_a_run_outlasts_a_thinking_owner_but_not_a_vanished_one(serve, connect):
     serve(bus={"owner_timeout": 3})
     owner, watcher = connect(), connect()

@@ -1,7 +1,5 @@
 import json
 
-import pytest
-
 from beliefscan.compute.recognition import learn_object
 from beliefscan.daemon.storage.library import LibraryFile
 from benchmarks.blocks import milled
@@ -10,7 +8,6 @@ from tests.daemon.harness import cli
 STOCK = ((0, 50), (0, 36), (0, 6))
 
 
-@pytest.mark.slow
 def test_a_pocket_that_faces_the_table_is_found_out_before_any_part_is_scanned(tmp_path):
     path = tmp_path / "parts.db"
     library = LibraryFile(path, create=True)

@@ -97,7 +97,6 @@ def modbus(state, cleanup):
 
 
 @needs_mbpoll
-@pytest.mark.slow
 def test_a_whole_cycle_through_modbus_alone(emulated, serve, modbus, state):
     stock, corner = ((0, 44), (0, 32), (0, 24)), ((8, 44), (8, 32), (6, 24))
     part = milled(stock, [corner, ((24, 32), (16, 24), (0, 6))])

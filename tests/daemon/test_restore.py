@@ -56,7 +56,6 @@ def by_copying_to_a_new_disk(backup, state):
 @pytest.mark.parametrize(
     "restore", [by_command, by_copying, on_a_new_disk, by_copying_to_a_new_disk]
 )
-@pytest.mark.slow
 def test_no_subscriber_skips_runs_when_a_restored_journal_has_grown_again(
     restore, state, tmp_path, serve, connect
 ):
@@ -90,7 +89,6 @@ def test_a_snapshot_of_the_whole_folder_taken_amid_a_boot_is_noticed(state, tmp_
         assert heard_until(live, "b") == ["expired", "a", "b"]
 
 
-@pytest.mark.slow
 def test_plain_restarts_break_nothing(state, serve, connect):
     with Service(Config(), state):
         live = connect()

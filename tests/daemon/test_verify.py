@@ -67,7 +67,6 @@ def test_files_are_judged_with_no_daemon(verify, state):
         assert complaint in verify(good, *slip, exit_code=2)
 
 
-@pytest.mark.slow
 def test_parts_on_the_rig_are_judged_and_only_a_pass_counts_as_identified(
     verify, rig, emulated, state
 ):

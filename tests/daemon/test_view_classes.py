@@ -39,7 +39,6 @@ def test_views_images_and_scans_of_a_mesh_agree_on_its_classes(state, client):
     assert client.finish().views == 1
 
 
-@pytest.mark.slow
 def test_an_object_fused_from_scans_has_classes_too(state, client):
     rng, mesh = np.random.default_rng(1), cube_with_three_cuts()
     turns = [frame_along(sight).T for sight in spread_directions(8)]

@@ -120,7 +120,6 @@ def test_doctor_notices_brltty_and_other_users_of_a_port(wire_up, tmp_path, monk
     assert "remove brltty" in run("doctor").stdout
 
 
-@pytest.mark.slow
 def test_setting_up_can_be_rehearsed_with_no_hardware(config):
     run("init", "--sensor-port", "absent", "--stage-port", "also absent")
     text = (
@@ -193,7 +192,6 @@ def test_a_config_that_contradicts_itself_is_refused(config, old, new, message):
     assert message in result.stderr
 
 
-@pytest.mark.slow
 def test_calibrate_mends_a_config_that_check_rejects(wire_up, config):
     def believed(settings):
         x, y, z = settings.geometry.sensor
@@ -256,7 +254,6 @@ def misplacement(emulated, config):
     return worst_view_error(emulated.settings.model(), load_config(config).hardware.geometry)
 
 
-@pytest.mark.slow
 def test_calibrate_finds_a_profilers_mounting_and_delay(wire_up, config):
     emulated = wire_up(
         five_mm_and_two_degrees_off, sensor="gocator", controllers={"grbl": ("turn", "y")}
@@ -269,7 +266,6 @@ def test_calibrate_finds_a_profilers_mounting_and_delay(wire_up, config):
     assert not emulated.laser_is_on
 
 
-@pytest.mark.slow
 def test_calibrate_takes_an_outside_cameras_files(wire_up, config):
     emulated, views = wire_up(five_mm_and_two_degrees_off, sensor="none", noise=None), []
     assert "--view TURN FILE" in run("calibrate", "--diameter", "40").stderr

@@ -38,7 +38,6 @@ def test_exploration_ends_with_a_tight_fit_of_all_that_can_be_seen(instrument, r
     assert first.prediction_error(first.surface_points(200)).max() > 2 * error
 
 
-@pytest.mark.slow
 def test_the_underside_is_merged_where_it_belongs(instrument, rng):
     cube = cube_with_three_cuts()
     first, earlier, _ = explored(instrument, cube, random_turn(rng), rng)

@@ -32,7 +32,6 @@ def test_real_scans_are_named_only_if_taught(data_set, names, least_named):
     assert [one.title for one in answers_left_out(cases, library) if one.is_confident] == []
 
 
-@pytest.mark.slow
 def test_an_angle_is_not_lost_among_its_family(rng):
     folder = data_folder("shop")
     family = sorted(folder.glob("catalogue/a_60x[34]0x*.stl"))
