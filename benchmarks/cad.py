@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beliefscan.compute.geometry.mesh import Mesh, area_normals
+from beliefscan.compute.geometry.mesh import Mesh, area_vectors
 from beliefscan.compute.geometry.pose import unit
 from beliefscan.compute.recognition import Library, learn_object
 from beliefscan.drivers.files import read_mesh
@@ -53,7 +53,7 @@ def _as_made(mesh, rng):
 def _offsets(mesh):
     """(V, 3) shifts that move all faces at each corner outward by one, as nearly as can be."""
     corners = mesh.triangles
-    normals = unit(area_normals(corners) + 1e-12)
+    normals = unit(area_vectors(corners) + 1e-12)
     places, owners = np.unique(mesh.vertices.round(4), axis=0, return_inverse=True)
     moments, pushes = np.tile(0.02 * np.eye(3), (len(places), 1, 1)), np.zeros((len(places), 3))
     np.add.at(moments, owners[mesh.faces], (normals[:, :, None] * normals[:, None])[:, None])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beliefscan.compute.geometry.mesh import Mesh, area_normals
+from beliefscan.compute.geometry.mesh import Mesh, area_vectors
 
 _FINEST = 2**-20  # of the longest side, so that a cell's three indices fit one integer
 
@@ -11,7 +11,7 @@ def decimated(mesh: Mesh, most_faces: int) -> Mesh:
     """At most so many faces, by vertex clustering. A mesh that has no more is only welded."""
     corners = mesh.triangles
     size = float(np.ptp(mesh.vertices, axis=0).max())
-    doubled_areas = area_normals(corners)
+    doubled_areas = area_vectors(corners)
     even_cell = np.sqrt(np.linalg.norm(doubled_areas, axis=1).sum() / most_faces)
     # CAD meshes crowd their triangles on small curves, so cells well below that often suffice.
     cell = max(even_cell / 4 if len(mesh.faces) > most_faces else 0.0, _FINEST * size)

@@ -10,9 +10,10 @@ from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.geometry.pose import Pose
 
 
-def area_normals(triangles: Floats) -> Floats:
-    """(F, 3) normals of (F, 3, 3) triangles, each as long as twice its triangle's area."""
-    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+def area_vectors(triangles: Floats) -> Floats:
+    """(..., 3) normals of (..., 3, 3) triangles, each as long as twice the area."""
+    first, second, third = np.moveaxis(triangles, -2, 0)
+    return np.cross(second - first, third - first)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
-from beliefscan.compute.geometry.mesh import Mesh, area_normals
+from beliefscan.compute.geometry.mesh import Mesh, area_vectors
 from beliefscan.compute.geometry.pose import frame_along, spread_directions
 
 _DROPS = spread_directions(1000)
@@ -26,7 +26,7 @@ def resting_poses(mesh: Mesh) -> list[RestingPose]:
     from scipy.spatial import ConvexHull
 
     triangles = mesh.triangles
-    crossed = area_normals(triangles)
+    crossed = area_vectors(triangles)
     center = np.average(triangles.mean(axis=1), axis=0, weights=np.linalg.norm(crossed, axis=1))
     points = np.unique(triangles.reshape(-1, 3), axis=0) - center
     hull = ConvexHull(points, qhull_options="QJ")

@@ -8,7 +8,7 @@ import numpy as np
 
 from beliefscan.compute.arrays import Flags, Floats, Ints
 from beliefscan.compute.geometry.bvh import triangles_of
-from beliefscan.compute.geometry.mesh import area_normals
+from beliefscan.compute.geometry.mesh import area_vectors
 from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.inspection.readings import Readings
 from beliefscan.compute.models.shape import Shape
@@ -266,7 +266,7 @@ def measurements(
 
 def _slots(feature: int, triangles: Floats, normals: Floats, frame: Pose) -> list[Dimension]:
     """A width for each of up to two pairs of flat walls that face each other across a pocket."""
-    crossed = area_normals(triangles)
+    crossed = area_vectors(triangles)
     areas, centers = np.linalg.norm(crossed, axis=1) / 2, triangles.mean(axis=1)
     planes = np.column_stack([normals.round(3), np.vecdot(normals, centers).round(1)]) + 0.0
     owners = np.unique(planes, axis=0, return_inverse=True)[1].ravel()

@@ -8,7 +8,7 @@ import numpy as np
 
 from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.geometry.bvh import first_hits, triangles_of
-from beliefscan.compute.geometry.mesh import area_normals
+from beliefscan.compute.geometry.mesh import area_vectors
 from beliefscan.compute.geometry.pose import Pose, frame_along
 from beliefscan.compute.models.library import KnownObject
 from beliefscan.compute.planning.instrument import Instrument
@@ -87,7 +87,7 @@ def _spread_spots(known: KnownObject) -> _Spots:
     areas = np.zeros((len(features), _SPOTS + 2 * len(_IN_MOUTH)))
     points, normals = np.zeros((2, *areas.shape, 3))
     corners, rng = triangles_of(surface.tree), np.random.default_rng(0)
-    crossed = area_normals(corners)
+    crossed = area_vectors(corners)
     sizes = np.linalg.norm(crossed, axis=1) / 2
     for at, feature in enumerate(features):
         own = np.flatnonzero(surface.feature_of == at)

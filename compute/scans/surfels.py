@@ -7,7 +7,7 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry.mesh import Mesh, area_normals
+from beliefscan.compute.geometry.mesh import Mesh, area_vectors
 from beliefscan.compute.geometry.neighbours import local_planes, nearest, sample, spacing, tree_of
 from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.geometry.solids import cast
@@ -49,7 +49,7 @@ class Surfels:
 def mesh_surfels(mesh: Mesh) -> Surfels:
     """Surfels that lie exactly on the faces. Neither winding nor watertightness is relied on."""
     corners = mesh.triangles
-    crossed = area_normals(corners)
+    crossed = area_vectors(corners)
     areas = np.cumsum(np.linalg.norm(crossed, axis=1)) / 2
     if not (len(areas) and 0 < areas[-1] < np.inf):
         raise InputError("The mesh has no area, or is not finite. Check that it holds faces.")

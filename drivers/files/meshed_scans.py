@@ -9,10 +9,10 @@ import numpy as np
 
 from beliefscan.compute.arrays import Flags, Floats, Ints
 from beliefscan.compute.errors import InputError
+from beliefscan.compute.geometry.mesh import area_vectors
 from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.drivers.files.contents import Contents
 from beliefscan.drivers.files.markers import has_range, moved_origin
-from beliefscan.drivers.files.polygons import area_vectors
 
 _SAMPLED_FACES = 5000
 _FEWEST_FACES = 50

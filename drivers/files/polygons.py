@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.errors import InputError
+from beliefscan.compute.geometry.mesh import area_vectors
 from beliefscan.compute.geometry.pose import frame_along
 
 
@@ -31,12 +32,6 @@ def triangulate(points: Floats, polygons: NDArray[Any] | Sequence[Any]) -> Ints:
 def check_corners(faces: Ints, vertex_count: int) -> None:
     if faces.size and (faces.min() < 0 or faces.max() >= vertex_count):
         raise InputError("its faces use vertices that are missing. Export it again")
-
-
-def area_vectors(triangles: Floats) -> Floats:
-    """(..., 3) normals of (..., 3, 3) triangles, each as long as twice the area."""
-    first, second, third = np.moveaxis(triangles, -2, 0)
-    return np.cross(second - first, third - first)
 
 
 def _split(points: Floats, polygons: Ints) -> list[Ints]:

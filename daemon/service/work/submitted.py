@@ -4,7 +4,7 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.geometry.mesh import Mesh, area_normals
+from beliefscan.compute.geometry.mesh import Mesh, area_vectors
 from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.geometry.pose import unit
 from beliefscan.compute.scans.scan import Scan
@@ -62,7 +62,7 @@ def mesh_of(triangles: Bulk) -> Mesh:
         raise InputError(f"`triangles`: {error}.") from None
     if len(corners) % 3 or not len(corners) or not (np.abs(corners) < FARTHEST).all():
         raise InputError("`triangles` must hold three finite corners for each, in millimetres.")
-    if np.ptp(corners) < SMALLEST_EXTENT or not area_normals(corners.reshape(-1, 3, 3)).any():
+    if np.ptp(corners) < SMALLEST_EXTENT or not area_vectors(corners.reshape(-1, 3, 3)).any():
         raise InputError("The mesh has next to no surface. Is it in metres? Send millimetres.")
     return Mesh(corners, np.arange(len(corners)).reshape(-1, 3))
 
