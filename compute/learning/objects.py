@@ -1,7 +1,7 @@
 """Making a library entry from scans or a mesh."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +20,7 @@ from beliefscan.compute.learning.shapes import shape_of_mesh, shape_of_placement
 from beliefscan.compute.models.library import DEFAULT_TOLERANCE, UNKNOWN, KnownObject
 from beliefscan.compute.models.primitive import Primitive, tolerance_spread
 from beliefscan.compute.models.shape import Shape
+from beliefscan.compute.progress import Progress, Steps, stages, unheard
 from beliefscan.compute.scans.registration import align
 from beliefscan.compute.scans.sampling import MIN_POINTS
 from beliefscan.compute.scans.scan import Scan
@@ -48,12 +49,12 @@ def learn_object(
     *,
     tolerance: float | None = None,
     label: str | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> KnownObject:
     """Learn from a mesh, from single views with no poses, or from placements seen from all round.
 
     The object's frame is that of the mesh, or else of the first placement's table or first scan.
-    `progress(done, total)` is called between the steps, and may raise to give up.
+    `progress(done, total)` is called for each scan and step, and may raise to give up.
     """
     check_name(name)
     if label is not None:
@@ -61,28 +62,14 @@ def learn_object(
     tolerance = DEFAULT_TOLERANCE if tolerance is None else tolerance
     if not 0 < tolerance < math.inf:
         raise InputError(f"The tolerance must be a positive number of mm, not {tolerance}.")
+    progress = progress or unheard
     if isinstance(source, Mesh):
-        return _from_mesh(name, label, tolerance, source, _Steps(4, progress))
-    placements = placements_of(source)
-    return _from_scans(
-        name, label, tolerance, placements, _Steps(2 * len(placements) + 2, progress)
-    )
-
-
-class _Steps:
-    """Tells the caller of each step as it begins."""
-
-    def __init__(self, total: int, progress: Callable[[int, int], None] | None) -> None:
-        self._done, self._total, self._progress = 0, total, progress
-
-    def __call__(self) -> None:
-        if self._progress:
-            self._progress(self._done, self._total)
-        self._done += 1
+        return _from_mesh(name, label, tolerance, source, Steps(4, progress))
+    return _from_scans(name, label, tolerance, placements_of(source), progress)
 
 
 def _from_mesh(
-    name: str, label: str | None, tolerance: float, mesh: Mesh, step: _Steps
+    name: str, label: str | None, tolerance: float, mesh: Mesh, step: Steps
 ) -> KnownObject:
     step()
     surfels = mesh_surfels(mesh)
@@ -104,24 +91,30 @@ def _from_mesh(
 
 
 def _from_scans(
-    name: str, label: str | None, tolerance: float, groups: list[list[Scan]], step: _Steps
+    name: str, label: str | None, tolerance: float, groups: list[list[Scan]], progress: Progress
 ) -> KnownObject:
-    solutions = []
-    for views in groups:
-        step()
-        solutions.append(_solve_placement(views))
+    counts = [len(views) for views in groups]
+    posed = sum(count for count in counts if count > 1)
+    # Roughly in proportion to their times. Only views with poses are aligned.
+    fitting, aligning, joining, finishing = stages(
+        progress, sum(counts) / 10, 2 * posed, sum(counts) + 4 * len(groups), 20
+    )
+    solutions = list(map(_solve_placement, groups, stages(fitting, *counts)))
+    step = Steps(3, finishing)
     primitive = train_primitive(solutions, tolerance)
     if is_superellipsoid(solutions, tolerance, is_exact=False):
         known = KnownObject(
             name, label, tolerance, primitive, _shape_of(primitive, tolerance), True
         )
     else:
-        placements, misfit = registered([_in_one_frame(views) for views in groups], step)
+        aligned = list(map(_in_one_frame, groups, stages(aligning, *counts)))
+        placements, misfit = registered(aligned, joining)
         step()
         # Noisy scans give bumpy surfaces, which would lose to any smooth object of about the size.
         is_smooth = len(groups) > 1 and _is_lost_in_noise(solutions)
         smoothed = primitive.shape.mesh(_RINGS) if is_smooth else None
         shape = shape_of_placements(placements, tolerance, misfit, smoothed)
+        step()
         layers = [placement.surfels for placement in placements]
         parts = learn_parts(layers, float(np.hypot(tolerance, 2 * misfit.spread)))
         known = KnownObject(name, label, tolerance, primitive, shape, False, parts)
@@ -146,8 +139,9 @@ def _shape_of(primitive: Primitive, tolerance: float) -> Shape:
     )
 
 
-def _in_one_frame(views: list[Scan]) -> list[Scan]:
-    return [scan.moved(scan.to_table or Pose()) for scan in (align(views) if views[1:] else views)]
+def _in_one_frame(views: list[Scan], progress: Progress) -> list[Scan]:
+    aligned = align(views, progress) if views[1:] else views
+    return [scan.moved(scan.to_table or Pose()) for scan in aligned]
 
 
 def check_name(name: str) -> None:
@@ -226,11 +220,12 @@ def _feature_share(solution: Solution, tolerance: float) -> float:
     return np.count_nonzero(together) / len(off)
 
 
-def _solve_placement(views: list[Scan]) -> Solution:
+def _solve_placement(views: list[Scan], progress: Progress) -> Solution:
+    progress(0, 1)
     if len(views) == 1:
         return solve(views[0].moved(views[0].to_table or Pose()))
     solution = solve_together(views)
     if solution.redundancy > 1:
         # The misfit may be the stages' error rather than the object's shape.
-        return solve_together(align(views))
+        return solve_together(align(views, progress))
     return solution

@@ -16,6 +16,7 @@ from beliefscan.compute.matching.proposals import BY_PAIRS, PAIRS, icp_reach
 from beliefscan.compute.matching.search import Target, search
 from beliefscan.compute.models.shape import Misfit
 from beliefscan.compute.models.surface import Surface, build_surface
+from beliefscan.compute.progress import Progress, Steps
 from beliefscan.compute.scans.prepared import PreparedScan
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.scans.surfels import Surfels, fused_surfels, raw_surfels
@@ -38,10 +39,15 @@ class Placement:
     sights: Floats
 
     @staticmethod
-    def of(scans: Sequence[Scan]) -> "Placement":
+    def of(scans: Sequence[Scan], step: Callable[[], None] = lambda: None) -> "Placement":
+        """`step` is called for each scan."""
         sights = [scan.rays_to(scan.points).mean(axis=0) for scan in scans if scan.has_rays]
         known = unit(np.array(sights)) if len(sights) == len(scans) else np.empty((0, 3))
-        return Placement(fused_surfels([raw_surfels(scan) for scan in scans]), known)
+        layers = []
+        for scan in scans:
+            step()
+            layers.append(raw_surfels(scan))
+        return Placement(fused_surfels(layers), known)
 
     def surface(self) -> Surface:
         sights = self.sights
@@ -53,18 +59,16 @@ class Placement:
         return Placement(self.surfels.moved(pose), pose.rotate(self.sights))
 
 
-def registered(
-    groups: list[list[Scan]], step: Callable[[], None]
-) -> tuple[list[Placement], Misfit]:
+def registered(groups: list[list[Scan]], progress: Progress) -> tuple[list[Placement], Misfit]:
     """Placements in the first one's frame, the most complete first, and their misfit.
 
-    Each group of scans is in a frame of its own. `step` is called once for each.
+    Each group of scans is in a frame of its own.
     """
+    step = Steps(sum(map(len, groups)), progress)
     scans = [_as_one(group) for group in groups]
-    placements = [Placement.of(groups[0])]
+    placements = [Placement.of(groups[0], step)]
     surface, noise = placements[0].surface(), scans[0].noise
     least = _SMOOTHED_NOISE * noise + _SURFEL_ERROR * placements[0].surfels.spacing
-    step()
     if not groups[1:]:
         misfits = [_misfit(PreparedScan(one), surface) for one in evenly_among(groups[0])]
         return placements, Misfit(max(least, float(np.median(misfits))), 0.0)
@@ -74,23 +78,23 @@ def registered(
     shares = []
     for highest in _COSTS:
         for at in [*waiting]:
+            step.linger()
             pose, cost = lay_on(scans[at], surface)
             if cost > highest:
                 continue
             waiting.remove(at)
             moved = [scan.moved(pose) for scan in groups[at]]
-            placements.append(Placement.of(moved))
+            placements.append(Placement.of(moved, step))
             misfits.append(_misfit(scans[at], surface, pose))
             shares.append(_share_off(scans[at], surface, pose, math.hypot(misfits[-1], noise)))
             sound += moved if cost < _COSTS[-2] else []
             if len(sound) > 1.2 * merged:
-                surface, merged = Placement.of(sound).surface(), len(sound)
-            step()
+                surface, merged = Placement.of(sound, step.linger).surface(), len(sound)
     if len(placements) > _MOST_SURFACES:
         summaries = np.array([one.surfels.points.mean(axis=0) for one in placements])
         placements = [placements[at] for at in farthest_first(summaries, _MOST_SURFACES)]
     if len(groups) >= _FEWEST_MERGED:
-        placements.insert(0, Placement.of(sound))
+        placements.insert(0, Placement.of(sound, step.linger))
     spread = max(least, float(np.quantile(misfits, 0.4)))
     return placements, Misfit(spread, float(np.quantile(shares, 0.75)))
 

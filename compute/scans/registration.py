@@ -13,6 +13,7 @@ import numpy as np
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.pose import Pose
+from beliefscan.compute.progress import Progress, stages, unheard
 from beliefscan.compute.scans.icp import FEWEST_MATCHES, SampledView, register
 from beliefscan.compute.scans.pose_checks import agreement, check_all_meet, check_reading
 from beliefscan.compute.scans.scan import Scan
@@ -21,15 +22,20 @@ _KEY_VIEWS = 12
 _ANCHORS = 3
 
 
-def align(scans: Sequence[Scan]) -> list[Scan]:
+def align(scans: Sequence[Scan], progress: Progress = unheard) -> list[Scan]:
     """The same scans with `to_table` refined. The first view that overlaps others stays put.
 
     Raises a PoseError that names the likely cause if the poses do not bring the views together.
     """
     poses = [stage_pose(scan) for scan in scans]
-    surfaces = {at: SampledView(s) for at, s in enumerate(scans) if len(s.points) >= FEWEST_MATCHES}
+    sampling, registering = stages(progress, 1, 2)
+    surfaces = {}
+    for at, scan in enumerate(scans):
+        sampling(at, len(scans))
+        if len(scan.points) >= FEWEST_MATCHES:
+            surfaces[at] = SampledView(scan)
     if len(surfaces) > 1:
-        poses = _refined(surfaces, poses)
+        poses = _refined(surfaces, poses, registering)
     return [replace(scan, to_table=pose) for scan, pose in zip(scans, poses, strict=True)]
 
 
@@ -47,13 +53,16 @@ def stage_pose(scan: Scan) -> Pose:
     return scan.to_table
 
 
-def _refined(surfaces: dict[int, SampledView], stated: Sequence[Pose]) -> list[Pose]:
+def _refined(
+    surfaces: dict[int, SampledView], stated: Sequence[Pose], progress: Progress
+) -> list[Pose]:
     poses, order = list(stated), list(_farthest_first(surfaces, stated))
     keys = [at for at, _ in order[:_KEY_VIEWS]]
     groups = [(keys, 0), *(([*placed, at], len(placed)) for at, placed in order[_KEY_VIEWS:])]
     is_far = np.isin(np.arange(len(poses)), list(surfaces))
     crossings = np.zeros(len(poses))
-    for group, fixed in groups:
+    for done, (group, fixed) in enumerate(groups):
+        progress(done, len(groups))
         views, start = [surfaces[at] for at in group], [poses[at] for at in group]
         refined = register(views, start, fixed)
         found = agreement(views, refined, only=fixed or None)

@@ -15,7 +15,7 @@ from beliefscan.daemon.cli.files.inputs import (
     input_options,
 )
 from beliefscan.daemon.cli.options import json_option
-from beliefscan.daemon.cli.output import print_json, say
+from beliefscan.daemon.cli.output import print_json, progress_bar, say
 from beliefscan.drivers.files import write_cloud
 
 
@@ -32,8 +32,10 @@ def fuse_command(files: list[Path], export: Path, inputs: Inputs, as_json: bool)
         raise InputError("Fusing needs each scan's rough pose. Pass --poses FILE.")
     if empty := [path for path, scan in zip(files, scans, strict=True) if not len(scan.points)]:
         raise InputError(f"{empty[0]}: the table is empty.")
+    with progress_bar("aligning") as report:
+        aligned = align(scans, report)
     clouds = []
-    for path, rough, refined in zip(files, scans, align(scans), strict=True):
+    for path, rough, refined in zip(files, scans, aligned, strict=True):
         pose = stage_pose(refined)
         clouds.append(pose.apply(rough.points))
         moved = np.linalg.norm(clouds[-1] - stage_pose(rough).apply(rough.points), axis=1).mean()

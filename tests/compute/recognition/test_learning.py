@@ -6,7 +6,8 @@ import pytest
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.recognition import KnownObject, Library, learn_object, observe, review
-from beliefscan.compute.simulation import DEMO_OBJECTS
+from beliefscan.compute.simulation import DEMO_OBJECTS, scan_view
+from benchmarks.blocks import milled
 from benchmarks.trials import unposed_view
 
 LEMON, BLOCK = DEMO_OBJECTS["lemon"], DEMO_OBJECTS["block"]
@@ -112,3 +113,21 @@ def test_a_fruit_learned_from_noisy_views_does_not_lose_to_a_smooth_ball(rng):
     for name, mesh in taught.items():
         beliefs = [observe(unposed_view(mesh, rng, pitch=2), library).belief for _ in range(3)]
         assert [max(belief, key=belief.get) for belief in beliefs] == [name] * 3
+
+
+@pytest.mark.parametrize("is_posed", [True, False])
+def test_learning_reports_steadily_and_can_be_given_up_at_each_scan(rng, is_posed):
+    corner = milled(((0, 50), (0, 36), (0, 24)), [((8, 50), (8, 36), (0, 24))])
+    scans = [scan_view(corner, rng, pitch=3, noise=0.1) for _ in range(16 if is_posed else 4)]
+    scans = scans if is_posed else [replace(scan, to_table=None) for scan in scans]
+    shares = []
+    learn_object("corner", scans, progress=lambda done, total: shares.append(done / total))
+    assert len(shares) > 2 * len(scans)
+    assert 0 <= min(np.diff(shares)) <= max(np.diff([0, *shares, 1])) < 0.25
+
+    def give_up(done, total):
+        if done / total > 0.1:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        learn_object("corner", scans, progress=give_up)
