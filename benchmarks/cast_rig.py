@@ -9,12 +9,12 @@ from beliefscan.compute.planning import (
     Instrument,
     Look,
     advise,
-    cut_short,
     explore,
     fresh_side,
     proof,
     teaching_raster,
 )
+from beliefscan.compute.planning.auto_plan import needed_side, run_to_end
 from beliefscan.compute.recognition import Evidence, accumulate, observe
 from beliefscan.compute.rig import AXES, StagePosition
 from beliefscan.compute.rig.axes import X
@@ -73,10 +73,18 @@ class CastRig:
 
     def advised_view(self, evidence):
         """As the daemon's automatic plan takes it; None if the verdict needs no other view."""
-        if not evidence.views:
-            side = fresh_side(self.instrument, self.position, self.sights, evidence.library)
-        elif not ((side := next(iter(self.advice(evidence)), None)) and side.is_needed):
-            return None
+        side = self._needed_side(evidence)
+        return side and self._view_from(evidence, side)
+
+    def identify(self, library, most_views=9):
+        """The evidence at which the automatic plan ends."""
+        return run_to_end(Evidence.start(library), self._needed_side, self._view_from, most_views)
+
+    def _needed_side(self, evidence):
+        terms = self.position, self.sights, VIEW_SECONDS, self.goal
+        return needed_side(evidence, self.instrument, *terms)
+
+    def _view_from(self, evidence, side):
         look = Look(self.instrument, evidence, side, self.goal)
         scan = look.raster.cover(self.measure)
         self._note_sight()
@@ -86,15 +94,6 @@ class CastRig:
         ):
             scan = scan.extended(look.raster.cover(self.measure))
         return after
-
-    def identify(self, library, most_views=9):
-        """The evidence at which the automatic plan ends."""
-        evidence = Evidence.start(library)
-        while evidence.views < most_views:
-            if (after := self.advised_view(evidence)) is None:
-                return evidence
-            evidence = after
-        return cut_short(evidence) if any(s.is_needed for s in self.advice(evidence)) else evidence
 
     def exploration(self, tolerance=0.2):
         """Yield each scan of a lesson, with the outlook after it."""
@@ -119,7 +118,10 @@ class CastRig:
 
 
 def run_until_sure(rig, library, next_view, most_views=9):
-    """The one stopping rule. `next_view(rig, evidence)` gives new evidence, or None to give up."""
+    """Ends at the first outcome, so that plans with and without a goal can be compared.
+
+    `next_view(rig, evidence)` gives new evidence, or None to give up.
+    """
     evidence = Evidence.start(library)
     while evidence.outcome is None and evidence.views < most_views:
         if (after := next_view(rig, evidence)) is None:

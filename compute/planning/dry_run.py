@@ -12,9 +12,9 @@ from beliefscan.compute.geometry.pose import Pose, frame_along, rotation_about
 from beliefscan.compute.geometry.resting import RestingPose, resting_poses
 from beliefscan.compute.models.features import Feature
 from beliefscan.compute.models.library import KnownObject, Library
-from beliefscan.compute.planning.advice import advise
+from beliefscan.compute.planning.advice import Suggestion
+from beliefscan.compute.planning.auto_plan import needed_side, run_to_end
 from beliefscan.compute.planning.characteristic import RAYS_ACROSS, RIVAL_BELIEF
-from beliefscan.compute.planning.first_view import USUAL_VIEW_SECONDS, fresh_side
 from beliefscan.compute.planning.instrument import Instrument
 from beliefscan.compute.planning.reach import Reach
 from beliefscan.compute.recognition import Evidence, accumulate, observe
@@ -97,15 +97,20 @@ class DryRun:
 
     def _identify(self, part: Placed, size: Floats) -> Evidence:
         """The sides are the plan's, but each is scanned whole."""
-        instrument, rng, seen = self.instrument, np.random.default_rng(0), np.empty((0, 3))
-        evidence = Evidence.start(self.library, confidence=self.confidence)
-        sides = [fresh_side(instrument, self.start, seen, self.library)]
-        while sides and not evidence.outcome and evidence.views < self.most_views:
-            scan = self._scan(part, size, sides[0].sight, rng)
-            evidence = accumulate(evidence, observe(scan, self.library))
-            seen = np.vstack([seen, sides[0].sight])
-            sides = advise(evidence, instrument, sides[0].position, seen, USUAL_VIEW_SECONDS)
-        return evidence
+        rng, visited = np.random.default_rng(0), list[Suggestion]()
+
+        def next_side(evidence: Evidence) -> Suggestion | None:
+            position = visited[-1].position if visited else self.start
+            seen = np.reshape([side.sight for side in visited], (-1, 3))
+            return needed_side(evidence, self.instrument, position, seen)
+
+        def add_view(evidence: Evidence, side: Suggestion) -> Evidence:
+            visited.append(side)
+            scan = self._scan(part, size, side.sight, rng)
+            return accumulate(evidence, observe(scan, self.library, hints=evidence.hints))
+
+        start = Evidence.start(self.library, confidence=self.confidence)
+        return run_to_end(start, next_side, add_view, self.most_views)
 
     def _scan(self, part: Placed, size: Floats, sight: Floats, rng: np.random.Generator) -> Scan:
         envelope, across = self.instrument.model.envelope, float(np.linalg.norm(size))
