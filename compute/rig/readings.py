@@ -101,7 +101,13 @@ def scan_of_part(
     """The scan of a point sensor's or a line scanner's rays, which are as for `sort_rays`."""
     ends, hit, clear = sort_rays(origins, directions, ranges, envelope, far=far, noise=noise)
     if np.ptp(directions, axis=0).max() > 1e-9:
-        return _scan_of_fan(ends[hit], directions[hit])
+        if hit.any():
+            return _scan_of_fan(ends[hit], directions[hit])
+        # The other rays tell an empty table from a sensor that reads nothing.
+        crosses = np.isfinite(envelope.crossing(origins, directions)[0])
+        return Scan(
+            ends[hit], clear=ends[crosses & clear], invalid=ends[crosses & ~clear], to_table=Pose()
+        )
     return Scan(
         ends[hit],
         direction=directions[0].copy(),
@@ -124,6 +130,6 @@ def _scan_of_fan(points: Floats, directions: Floats) -> Scan:
 
     If they spread little, their mean still tells which way the noise runs.
     """
-    if len(points) and (directions @ (mean := unit(directions.sum(axis=0)))).min() > _NARROW_FAN:
+    if (directions @ (mean := unit(directions.sum(axis=0)))).min() > _NARROW_FAN:
         return Scan(points, direction=mean, clear=np.empty((0, 3)), to_table=Pose())
     return Scan(points, to_table=Pose())

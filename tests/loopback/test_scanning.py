@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
+from beliefscan.compute.recognition import Library, observe
 from beliefscan.compute.rig import KeepOut, StagePosition, UnsafeMoveError
 from beliefscan.compute.simulation import DEMO_OBJECTS, cast
 from tests.loopback.helpers import (
@@ -254,3 +255,10 @@ def test_reference_rays_notice_a_nudged_part(start, name, shift):
     assert not rig.references_agree()
     rig.forget_references()
     assert rig.references_agree()
+
+
+@pytest.mark.parametrize("build", [{"sensor": "hokuyo"}, {"controllers": {"grbl": ("turn", "y")}}])
+@pytest.mark.parametrize(("dropout", "cause"), [(0.0, "empty"), (1.0, "too_little_data")])
+def test_rays_that_spread_show_an_empty_table_only_if_they_are_read(start, build, dropout, cause):
+    _, rig = start(None, dropout=dropout, **build)
+    assert observe(rig.measure(rig.raster(0, 0, pitch=8)), Library([])).cause == cause
