@@ -45,7 +45,7 @@ class Inspector:
         """A scan that was given before adds nothing."""
         if any(np.array_equal(scan.points, one.scan.points) for one in self._scans.values()):
             return
-        view = observe(scan, self.evidence.library)
+        view = observe(scan, self.evidence.library, hints=self.evidence.hints)
         self.evidence = accumulate(self.evidence, view)
         if view.contenders:
             most = min(_MOST_HITS, _MOST_HITS_OF_ALL // (len(self._scans) + 1))

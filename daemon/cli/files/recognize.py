@@ -39,10 +39,13 @@ if TYPE_CHECKING:
     from beliefscan.daemon.operations.recognizer import Recognizer
 
 
-class Sighting(NamedTuple):
+class FileView(NamedTuple):
+    """`find` is None for a file of one thing, which is observed with its run's poses as hints."""
+
     path: Path
-    find: Find
-    seconds: float
+    scan: Scan
+    find: Find | None = None
+    seconds: float = 0.0
 
 
 @click.command("recognize")
@@ -68,18 +71,15 @@ def recognize_command(
 
     With --scene, each thing that is found gets a verdict of its own. Scenes with poses add up.
     """
-    from beliefscan.compute.scenes import Find
     from beliefscan.daemon.operations.recognizer import Recognizer
 
     recognizer = Recognizer(loaded(library_path), **settings)
     failures, numbering = Failures(), EventNumbering("files", simulated=False)
     scenes: list[tuple[Path, Scan, list[Find]]] = []
 
-    def sightings(path: Path) -> list[Sighting]:
+    def sightings(path: Path) -> list[FileView]:
         if not inputs.options.scene:
-            scan, began = inputs.one_object(inputs.read(path)), time.perf_counter()
-            find = Find(scan, recognizer.observe(scan))
-            return [Sighting(path, find, time.perf_counter() - began)]
+            return [FileView(path, inputs.one_object(inputs.read(path)))]
         scene, began = inputs.scene(path), time.perf_counter()
         background = inputs.background
         with naming(path):
@@ -89,12 +89,12 @@ def recognize_command(
             scenes.append(
                 (path, scene.select(sample(np.arange(len(scene.points)), PLOTTED)), finds)
             )
-        return [Sighting(path, find, seconds) for find in finds]
+        return [FileView(path, find.scan, find, seconds) for find in finds]
 
     runs = _unrelated(files, sightings, failures) if each else _related([*map(sightings, files)])
     shown = []
     for number, run in enumerate(runs, 1):
-        points = run[0].find.scan.points
+        points = run[0].scan.points
         if inputs.options.scene and not as_json and len(points):
             say(f"the object at {numbers_text(points.mean(axis=0).round())} mm:")
         for event in _events(recognizer, run, number):
@@ -109,8 +109,8 @@ def recognize_command(
 
 
 def _unrelated(
-    files: list[Path], sightings: Callable[[Path], list[Sighting]], failures: Failures
-) -> Iterator[list[Sighting]]:
+    files: list[Path], sightings: Callable[[Path], list[FileView]], failures: Failures
+) -> Iterator[list[FileView]]:
     for path in files:
         found = []
         with failures.noted():
@@ -118,10 +118,10 @@ def _unrelated(
         yield from ([one] for one in found)
 
 
-def _related(by_file: list[list[Sighting]]) -> list[list[Sighting]]:
+def _related(by_file: list[list[FileView]]) -> list[list[FileView]]:
     """The runs: for each thing, its sightings."""
     everything = [one for own in by_file for one in own]
-    is_posed = all(one.find.scan.to_table for one in everything)
+    is_posed = all(one.scan.to_table for one in everything)
     if len(everything) == len(by_file):
         return [everything]
     if not is_posed:  # Nothing says which object of one scene is which in the next.
@@ -130,20 +130,20 @@ def _related(by_file: list[list[Sighting]]) -> list[list[Sighting]]:
 
     of_find = {one.find: one for one in everything}
     things = group_finds(
-        [[one.find for one in own if len(one.find.scan.points)] for own in by_file]
+        [[one.find for one in own if one.find and len(one.scan.points)] for own in by_file]
     )
     return [[of_find[find] for find in thing.values()] for thing in things]
 
 
 def _events(
-    recognizer: Recognizer, sightings: list[Sighting], run: int
+    recognizer: Recognizer, sightings: list[FileView], run: int
 ) -> Iterator[events.Journaled]:
     """What the daemon would publish."""
     from beliefscan.daemon.operations.messages import verdict_message
 
     evidence = recognizer.no_evidence
-    for path, find, seconds in sightings:
-        step = recognizer.step(evidence, find, {"recognize": seconds})
+    for path, scan, find, seconds in sightings:
+        step = recognizer.step(evidence, find or scan, {"recognize": seconds})
         evidence = step.evidence
         yield from step.messages(run, file=str(path))
     yield replace(verdict_message(evidence, run=run), visible=step.visible)
