@@ -1,5 +1,6 @@
 """`beliefscan calibrate`."""
 
+import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ import click
 import msgspec
 import numpy as np
 import tomlkit
+from click.core import ParameterSource
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.superellipsoid import Superellipsoid
@@ -44,7 +46,7 @@ from beliefscan.drivers.rig.scanning import Progress
 from beliefscan.drivers.rig.sphere_views import scan_sphere, take_clouds
 from beliefscan.drivers.roles import Camera, ProfileSensor
 from beliefscan.drivers.settings import MAX_LATENCY, RigSettings
-from beliefscan.protocol.state_folders import SERVICE_STATE, own_state
+from beliefscan.protocol.state_folders import SERVICE_STATE, STATE_VARIABLE, own_state
 
 LENGTH = click.FloatRange(0, 1000, min_open=True)
 _NOTABLE_LAG = 0.05  # mm
@@ -173,10 +175,18 @@ def calibrate_command(
 
 
 def _refuse_if_stopped(state: Path) -> None:
-    # The default may be a simulated rig's folder, which says nothing of the real one.
-    is_simulated = state == own_state(simulated=True)
-    for folder in (SERVICE_STATE, own_state(simulated=False)) if is_simulated else (state,):
-        if is_stopped(folder):
+    """Unless the state folder is named, either of a real rig's usual ones may hold the latch."""
+    source = click.get_current_context().get_parameter_source("state")
+    is_named = source is not ParameterSource.DEFAULT or os.environ.get(STATE_VARIABLE)
+    for folder in (state,) if is_named else (SERVICE_STATE, own_state(simulated=False)):
+        try:
+            stopped = is_stopped(folder)
+        except PermissionError:
+            raise InputError(
+                f"You may not read {folder}, which says whether the rig was stopped. Join the "
+                "group that owns it, or name this rig's folder with --state."
+            ) from None
+        if stopped:
             raise click.ClickException(
                 f"The rig was stopped, so nothing may move. Start its daemon (of {folder}), run "
                 "`beliefscan reset`, end the daemon, and calibrate again."

@@ -224,13 +224,15 @@ def test_calibrate_moves_nothing_while_a_stop_awaits_its_reset(
 ):
     emulated = wire_up()
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
-    monkeypatch.setattr("beliefscan.daemon.cli.calibrate.SERVICE_STATE", tmp_path / "absent")
-    monkeypatch.setenv("BELIEFSCAN_STATE", str(own_state(simulated=not is_named)))
-    own_state(simulated=False).mkdir()
-    with closing(StopFile(own_state(simulated=False))) as latch:
+    for module in ("daemon.cli.calibrate", "protocol.state_folders"):
+        monkeypatch.setattr(f"beliefscan.{module}.SERVICE_STATE", tmp_path)  # which is not stopped
+    monkeypatch.delenv("BELIEFSCAN_STATE")
+    folder = tmp_path / "elsewhere" if is_named else own_state(simulated=False)
+    folder.mkdir()
+    with closing(StopFile(folder)) as latch:
         latch.save(True)
     before = emulated.true_position
-    result = run("calibrate", "--diameter", "40", *options)
+    result = run("calibrate", "--diameter", "40", *options, *["--state", str(folder)] * is_named)
     assert result.exit_code == 1
     assert "beliefscan reset" in result.stderr
     assert emulated.true_position == before
