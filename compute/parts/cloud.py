@@ -68,7 +68,7 @@ class Shaped:
 
 
 class Cloud:
-    """The thinned points of a scan in its own frame and units (see `survey`).
+    """The thinned points of a scan in its own frame and units (see `own_frame`).
 
     Shares of it are given as `members`: ascending indices into `points`.
     """
