@@ -1,6 +1,8 @@
 """`beliefscan replay`."""
 
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import click
@@ -14,6 +16,7 @@ from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import note, print_json, print_table, progress_bar
 from beliefscan.daemon.operations import messages
 from beliefscan.daemon.operations.replay import SOUND_REASONS, recognizer_under, recorded_scans
+from beliefscan.daemon.operations.upkeep import Renamings
 from beliefscan.daemon.storage.folder import JOURNAL_FILE, LIBRARY_FILE
 from beliefscan.daemon.storage.journal import Journal, PrunedError
 from beliefscan.daemon.storage.library import LibraryFile
@@ -39,17 +42,22 @@ def replay_command(
     """Weigh recorded RUNS, or all, against today's library, and list the verdicts that change.
 
     Nothing is stored or published. Runs that were cut short or have lost their scans are left out.
+    An object that was renamed since goes by its new name.
     """
-    library = up_to_date(LibraryFile(library_path or state / LIBRARY_FILE))
+    file = LibraryFile(library_path or state / LIBRARY_FILE)
+    library, renamings = up_to_date(file), Renamings(file)
     changes, skipped = [], 0
     with closing(Journal(state / JOURNAL_FILE)) as journal, progress_bar("Replaying") as report:
         chosen = [journal.run(run) for run in runs] or journal.runs(limit=last)[::-1]
         for count, old in enumerate(chosen):
             report(count, len(chosen))
-            new = _verdict_today(journal, old.run, library) if old.reason in SOUND_REASONS else None
+            renamed = partial(renamings.today, when=old.started)
+            is_sound = old.reason in SOUND_REASONS
+            new = _verdict_today(journal, old.run, library, renamed) if is_sound else None
+            was = _gist(old.verdict and renamed(old.verdict), old.reason)
             if new is None:
                 skipped += 1
-            elif (was := _gist(old.verdict, old.reason)) != (now := _gist(new.object, new.reason)):
+            elif was != (now := _gist(new.object, new.reason)):
                 changes.append((old.run, was, now, round(new.confidence, 4), old.tag))
     if as_json:
         for change in changes:
@@ -59,9 +67,12 @@ def replay_command(
     note(f"{len(changes)} of {len(chosen) - skipped} verdicts change; {skipped} runs left out.")
 
 
-def _verdict_today(journal: Journal, run: int, library: Library) -> Verdict | None:
+def _verdict_today(
+    journal: Journal, run: int, library: Library, renamed: Callable[[str], str]
+) -> Verdict | None:
     conditions = journal.conditions(run)
-    priors = _priors_today(conditions.priors or {}, library)
+    stated = {renamed(name): share for name, share in (conditions.priors or {}).items()}
+    priors = _priors_today(stated, library)
     recognizer = recognizer_under(replace(conditions, priors=priors), library)
     try:
         evidence = recognizer.weigh(recorded_scans(journal, run))

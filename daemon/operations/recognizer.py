@@ -65,9 +65,8 @@ class Recognizer:
         confidence: float | None = None,
     ) -> None:
         self.library, self._method, self._priors = library, method, priors
-        self.no_evidence = Evidence.start(
-            library, priors=priors, confidence=confidence or DEFAULT_CONFIDENCE
-        )
+        self.confidence = confidence or DEFAULT_CONFIDENCE
+        self.no_evidence = Evidence.start(library, priors=priors, confidence=self.confidence)
 
     def observe(self, scan: Scan, so_far: Evidence | None = None) -> View:
         """Of a scan that holds one thing. The poses of a run so far help its search."""

@@ -39,6 +39,21 @@ def amend(file: LibraryFile, command: commands.Amend) -> str:
     return f"{wanted.name}: {change}"
 
 
+class Renamings:
+    """What a library's objects are called today, as its history tells."""
+
+    _WORDS = "changed name "  # with which `amend` begins its account of one
+
+    def __init__(self, file: LibraryFile) -> None:
+        self._changes = file.changes(self._WORDS)
+
+    def today(self, name: str, when: float) -> str:
+        """Of the object that had this name at a Unix time."""
+        words = f"{self._WORDS}{_shown(name)} to "
+        later = (now for at, now, change in self._changes if at > when and change.startswith(words))
+        return next(later, name)
+
+
 def roll_back(
     file: LibraryFile, name: str, revision: int | None = None, progress: Progress | None = None
 ) -> str:

@@ -152,6 +152,15 @@ class LibraryFile:
                 )
             ]
 
+    def changes(self, beginning: str) -> list[tuple[float, str, str]]:
+        """The Unix time, object and words of each revision whose words begin so, oldest first."""
+        with self._reading() as database:
+            return database.execute(
+                "SELECT saved, name, change FROM revisions JOIN objects ON object = id"
+                " WHERE instr(change, ?) = 1 ORDER BY saved",
+                [beginning],
+            ).fetchall()
+
     def outdated(self) -> list[Entry]:
         """The objects that an older release learned, and that `load` has yet to learn again."""
         from beliefscan.compute.recognition import MODEL_VERSION

@@ -10,6 +10,7 @@ from beliefscan.compute import recognition
 from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.drivers.files import write_meshes
 from beliefscan.protocol import RefusedError, commands
+from beliefscan.protocol.points import unpack_points
 from benchmarks.blocks import milled
 from tests.daemon.harness import cli, seen, submit_run
 
@@ -41,6 +42,25 @@ def test_facts_change_without_learning_and_count_from_the_next_run(
     library("set", "citron", "--label", "")
     assert (file.entry("citron").label, file.entry("citron").tolerance) == (None, 0.3)
     assert "name 'lemon' to 'citron'" in library("history", "citron").stdout
+
+
+def test_replay_follows_objects_that_were_renamed(client, library, state):
+    submit_run(client, "lemon", priors={"lemon": 0.5})
+    submit_run(client, "block")
+    for names in ("lemon", "citron"), ("block", "lemon"), ("citron", "block"):
+        library("rename", *names)
+    assert submit_run(client, "block").object == "lemon"
+    assert "0 of 3 verdicts change" in cli("replay", "--state", state).stderr
+
+
+def test_files_get_the_number_and_the_picks_that_the_daemon_gives(client, library, state):
+    library("pick", "block", "middle", "--at", "0,0,0")
+    np.save(state / "scan.npy", unpack_points(seen("block").points))
+    printed = cli("recognize", state / "scan.npy", "--sensor", "0,0,0", "--json", "--state", state)
+    verdict, expected = json.loads(printed.stdout.splitlines()[-1]), submit_run(client, "block", 1)
+    assert (verdict["object"], verdict["number"]) == ("block", expected.number)
+    [pick] = verdict["picks"]
+    assert pick["translation"] == pytest.approx(expected.picks[0].translation, abs=0.5)
 
 
 def test_a_number_never_comes_to_mean_another_object(library, file):

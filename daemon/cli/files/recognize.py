@@ -32,6 +32,7 @@ from beliefscan.daemon.cli.options import (
 )
 from beliefscan.daemon.cli.output import numbers_text, say
 from beliefscan.daemon.cli.plotting import plot_option
+from beliefscan.daemon.storage.library import Entry, LibraryFile
 from beliefscan.protocol import events
 
 if TYPE_CHECKING:
@@ -74,6 +75,7 @@ def recognize_command(
     from beliefscan.daemon.operations.recognizer import Recognizer
 
     recognizer = Recognizer(loaded(library_path), **settings)
+    entries = LibraryFile(library_path).entries()
     failures, numbering = Failures(), EventNumbering("files", simulated=False)
     scenes: list[tuple[Path, Scan, list[Find]]] = []
 
@@ -97,7 +99,7 @@ def recognize_command(
         points = run[0].scan.points
         if inputs.options.scene and not as_json and len(points):
             say(f"the object at {numbers_text(points.mean(axis=0).round())} mm:")
-        for event in _events(recognizer, run, number):
+        for event in _events(recognizer, entries, run, number):
             if not each or isinstance(event, events.View):
                 show(numbering.stamp(event), as_json)
                 shown.append(event)
@@ -136,14 +138,20 @@ def _related(by_file: list[list[FileView]]) -> list[list[FileView]]:
 
 
 def _events(
-    recognizer: Recognizer, sightings: list[FileView], run: int
+    recognizer: Recognizer, entries: dict[str, Entry], sightings: list[FileView], run: int
 ) -> Iterator[events.Journaled]:
     """What the daemon would publish."""
+    from beliefscan.daemon.config import ScanSettings
     from beliefscan.daemon.operations.messages import verdict_message
+    from beliefscan.daemon.operations.robot import with_picks
 
     evidence = recognizer.no_evidence
     for path, scan, find, seconds in sightings:
         step = recognizer.step(evidence, find or scan, {"recognize": seconds})
         evidence = step.evidence
         yield from step.messages(run, file=str(path))
-    yield replace(verdict_message(evidence, run=run), visible=step.visible)
+    verdict = replace(verdict_message(evidence, run=run), visible=step.visible)
+    if entry := entries.get(verdict.object or ""):
+        verdict, sigma = replace(verdict, number=entry.number), ScanSettings().pick_sigma
+        verdict = with_picks(verdict, evidence, entry.picks, None, recognizer.confidence, sigma)
+    yield verdict
