@@ -26,7 +26,7 @@ from beliefscan.protocol import Client, commands
 from beliefscan.protocol.points import pack_points, pack_scan
 from beliefscan.protocol.state_folders import STATE_VARIABLE
 from benchmarks.bus import JOURNAL_VIEWS, fill_journal
-from benchmarks.daemons import PROGRAM, scratch_state
+from benchmarks.daemons import PROGRAM, scratch_state, spent_by
 from benchmarks.files import LIBRARY_OBJECTS, POINTS, fill_library
 from benchmarks.report import Options, Row
 
@@ -98,14 +98,14 @@ def _seconds(size: Size, rng: np.random.Generator) -> dict[str, float]:
             Client(state, timeout=60) as client,
         ):
             client.wait_until_started()
-            seconds["run, until ready"] = _spent_by(daemon.pid)
+            seconds["run, until ready"] = spent_by(daemon.pid)
             seconds |= {line: _command_seconds(line, state) for line in WITH_DAEMON}
             for command in calls:
-                before = _spent_by(daemon.pid)
+                before = spent_by(daemon.pid)
                 (client.call if isinstance(command, commands.Work) else client.request)(command)
                 name = f"the daemon, for {command.__struct_config__.tag}"
                 name += " from a mesh" * bool(getattr(command, "triangles", None))
-                seconds[name] = _spent_by(daemon.pid) - before
+                seconds[name] = spent_by(daemon.pid) - before
     return seconds
 
 
@@ -179,9 +179,3 @@ def _command_seconds(line: str, state: Path) -> float:
     if ended.returncode not in (0, NOT_PASSED):
         raise RuntimeError(f"`beliefscan {line}` failed: {ended.stderr}")
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-
-
-def _spent_by(pid: int) -> float:
-    """Processor seconds of a process's live threads, which Linux counts in nanoseconds."""
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9

@@ -31,6 +31,12 @@ def submissions(name: str, count: int, rng: np.random.Generator) -> list[command
     return [commands.Submit(scan=pack_scan(s.points, origin=s.origin)) for s in scans]
 
 
+def spent_by(pid: int) -> float:
+    """Processor seconds of a process's live threads, which Linux counts in nanoseconds."""
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
 def subscriber(address: str, *topics: str) -> zmq.Socket[bytes]:
     socket = zmq.Context.instance().socket(zmq.SUB)
     socket.reconnect_ivl = 20

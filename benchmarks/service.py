@@ -16,7 +16,7 @@ from beliefscan.daemon.launch import launched
 from beliefscan.drivers.files import read_mesh
 from beliefscan.protocol import Client, commands
 from beliefscan.protocol.points import pack_scan
-from benchmarks.daemons import PROGRAM, crowd, scratch_state, submissions
+from benchmarks.daemons import PROGRAM, crowd, scratch_state, spent_by, submissions
 from benchmarks.report import MissingDataError, Options, Row, data_folder
 
 VIEWS = 20_000
@@ -63,13 +63,18 @@ def _growth(client: Client, pid: int, options: Options) -> list[Row]:
     views = [view for name in DEMO_OBJECTS for view in submissions(name, 4 * VIEWS_IN_A_RUN, rng)]
     _submit(client, views, min(1500, options.trials(VIEWS)))
     before, began, count = _megabytes(pid), time.perf_counter(), options.trials(VIEWS)
+    spent = spent_by(pid)
     _submit(client, views, count)
     pace, after = count / (time.perf_counter() - began), _megabytes(pid)
     growth = after / before - 1
     result = f"{growth:.1%} ({before:.0f} to {after:.0f} MB)"
     return [
         Row(f"memory growth over {count} views of six", result, "under 5%", growth < 0.05),
-        Row("submitted views a second", f"{pace:.0f}"),
+        Row("submitted views a second, each synced to the disk", f"{pace:.0f}"),
+        Row(
+            "the daemon's processor time for each",
+            f"{(spent_by(pid) - spent) / count * 1e3:.1f} ms",
+        ),
     ]
 
 
