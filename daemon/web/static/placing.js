@@ -29,5 +29,6 @@ function finish({ detail: { fields, notes } }) {
 
 function enable() {
   if (status) byId("open-place").hidden = !status.simulated;
+  form.elements.name.placeholder = chooser.hasFile ? "the file below" : "none: clear the table";
   form.querySelector(".primary").disabled = !isFree() || (chooser.hasFile && !chooser.fields);
 }
