@@ -13,6 +13,7 @@ from beliefscan.compute.arrays import Floats, Ints
 from beliefscan.compute.recognition.displacements import MEASURED, WIDE, add_square, fill_row
 from beliefscan.compute.recognition.rays import AGREES, GAIN, NORMAL, POINT, RESIDUAL, RayTests
 from beliefscan.compute.simd.jit import helper, kernel
+from beliefscan.compute.simd.long_rows import add_row
 from beliefscan.compute.simd.vectors import vector_at
 
 _MOST_CELLS, _FEWEST_HITS = 64, 8
@@ -50,7 +51,6 @@ def _pool(
     scatter: Floats,
 ) -> None:
     for cell in range(len(counts)):
-        mean = means[cell]
         for i in range(cell * len(table) // len(counts), (cell + 1) * len(table) // len(counts)):
             if outcomes[i] == AGREES:
                 scale = 1 / table[i, GAIN]
@@ -59,9 +59,8 @@ def _pool(
                 )
                 row[MEASURED] = table[i, RESIDUAL] * scale
                 counts[cell] += 1
-                for k in range(WIDE):
-                    row[k] -= mean[k]
-                    mean[k] += row[k] / counts[cell]
+                add_row(row, 0, means, cell, -1.0)
+                add_row(means, cell, row, 0, 1 / counts[cell])
                 add_square(scatter, row, 1 - 1 / counts[cell])
 
 
@@ -82,12 +81,13 @@ def add_cells(
     for height in range(1, len(variances)):
         count //= 2
         for node in range(count):
-            left, right = work[2 * node], work[2 * node + 1]
-            first, second = left[-1], right[-1]
+            left, right = 2 * node, 2 * node + 1
+            first, second = work[left, -1], work[right, -1]
             share = first / (first + second) if first < math.inf else 1.0
-            for k in range(WIDE - 1):
-                difference[k] = right[k] - left[k]
-                work[node, k] = left[k] + share * difference[k]
+            work[left, -1] = work[right, -1] = 0.0
+            for k in range(WIDE):
+                difference[k], work[node, k] = work[right, k] - work[left, k], work[left, k]
+            add_row(work, node, difference, 0, share)
             if first + second < math.inf:
                 add_square(sums, difference, 1 / (first + second))
                 logs += math.log(first + second)

@@ -6,6 +6,7 @@ columns, each times an unknown. Lengths are millimetres, in the model's frame.
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.simd.jit import inlined
+from beliefscan.compute.simd.long_rows import LONG, add_row
 from beliefscan.compute.simd.vectors import Vector, cross
 
 SHIFT, TURN = 0, 3  # three each; a turn is in radians about the origin
@@ -15,7 +16,7 @@ OFFSET = 18  # of every face
 EDGE_LOSS, SLANT_LOSS = 19, 20  # by which the hits fall short of the outline
 UNKNOWNS = 21
 MEASURED = 21  # the last column holds the residual itself
-WIDE = 24
+WIDE = LONG
 
 _END_BAND = 0.04  # of the extent; a chamfer moves with its end
 
@@ -36,6 +37,4 @@ def fill_row(row: Floats, point: Vector, normal: Vector, bounds: Floats, scale: 
 @inlined
 def add_square(sums: Floats, row: Floats, weight: float) -> None:
     for i in range(MEASURED + 1):
-        weighted = weight * row[i]
-        for j in range(WIDE):
-            sums[i, j] += weighted * row[j]
+        add_row(sums, i, row, 0, weight * row[i])

@@ -17,6 +17,7 @@ from beliefscan.compute.recognition.outline import Outline
 from beliefscan.compute.recognition.variants import MODES, NEAR_DOUBLE, Variants
 from beliefscan.compute.simd.jit import helper, inlined, kernel
 from beliefscan.compute.simd.lanes import WIDTH, Lanes, exp2, log2, maximum, rows_of
+from beliefscan.compute.simd.long_rows import add_row
 
 _LN2 = math.log(2)
 _NEGLIGIBLE = 25.0  # in log likelihood
@@ -99,11 +100,9 @@ def _factor(matrix: Floats) -> float:
     product = 1.0
     for i in range(UNKNOWNS):
         pivot = max(matrix[i, i], 1e-12)
-        product *= pivot**0.25
+        product *= math.sqrt(math.sqrt(pivot))
         for j in range(i + 1, MEASURED + 1):
-            share = matrix[i, j] / pivot
-            for k in range(WIDE):
-                matrix[j, k] -= share * matrix[i, k]
+            add_row(matrix, j, matrix, i, -matrix[i, j] / pivot)
     return 4 * math.log(product)
 
 
@@ -111,18 +110,23 @@ def _factor(matrix: Floats) -> float:
 def _forward(matrix: Floats, columns: Floats) -> None:
     for i in range(UNKNOWNS):
         for j in range(i + 1, UNKNOWNS):
-            share = matrix[i, j] / matrix[i, i]
-            for k in range(columns.shape[1]):
-                columns[j, k] -= share * columns[i, k]
+            add_row(columns, j, columns, i, -matrix[i, j] / matrix[i, i])
+
+
+@helper
+def _forward_from(matrix: Floats, pulls: Floats, columns: Floats) -> None:
+    for i in range(UNKNOWNS):
+        for way in range(MODES):
+            columns[i, way] = pulls[i, way]
+    _forward(matrix, columns)
 
 
 @helper
 def _backward(matrix: Floats, columns: Floats) -> None:
     for i in range(UNKNOWNS - 1, -1, -1):
         for j in range(i + 1, UNKNOWNS):
-            for k in range(columns.shape[1]):
-                columns[i, k] -= matrix[i, j] * columns[j, k]
-        for k in range(columns.shape[1]):
+            add_row(columns, i, columns, j, -matrix[i, j])
+        for k in range(WIDE):
             columns[i, k] /= matrix[i, i]
 
 
@@ -151,7 +155,7 @@ def _integrate(
     precisions, log_determinants, pulls, stiffness = priors
     changes, spreads, totals = rows_of(grid[0]), rows_of(grid[1]), rows_of(sizes)
     hits, matrix = np.empty((WIDE, WIDE)), np.zeros((2, WIDE, WIDE))
-    work, columns = np.zeros((len(counts) + 1, WIDE)), np.zeros((UNKNOWNS, 32))
+    work, columns = np.zeros((len(counts) + 1, WIDE)), np.zeros((UNKNOWNS, WIDE))
     nominal = unrelated = best = -1e30
     likeliest, gains = 0, np.full(MODES, -1e30)
     for level in range(len(variances)):
@@ -177,10 +181,7 @@ def _integrate(
                         matrix[1, i, j] = solved[i, j]
             if value + solved[MEASURED, MEASURED] / 2 < best - _NEGLIGIBLE:
                 continue
-            for i in range(UNKNOWNS):
-                for way in range(MODES):
-                    columns[i, way] = pulls[kind, i, way]
-            _forward(solved, columns)
+            _forward_from(solved, pulls[kind], columns)
             for way in range(MODES):
                 slope, curvature = 0.0, stiffness[kind, way]
                 for i in range(UNKNOWNS):
@@ -201,16 +202,25 @@ def _integrate(
                         curvature,
                     )
 
-    for i in range(UNKNOWNS):
-        for k in range(7):
-            columns[i, k] = 1.0 if k == i + 1 and i < STRAIN else 0.0
-        for way in range(MODES):
-            columns[i, 7 + way] = pulls[kinds[likeliest], i, way]
-    _forward(matrix[1], columns)
-    for i in range(UNKNOWNS):
-        columns[i, 0] = matrix[1, i, MEASURED]
-    _backward(matrix[1], columns)
-    for k in range(len(pose)):
-        for i in range(STRAIN):
-            pose[k, i] = columns[i, k]
+    _solve_pose(matrix[1], pulls[kinds[likeliest]], columns, pose)
     return nominal, unrelated, likeliest
+
+
+@helper
+def _solve_pose(matrix: Floats, pulls: Floats, columns: Floats, pose: Floats) -> None:
+    """Fill `pose` with the correction, its covariance, and its response to each change of size."""
+    for i in range(UNKNOWNS):
+        for k in range(WIDE):
+            columns[i, k] = 1.0 if k == i + 1 and i < STRAIN else 0.0
+    _forward(matrix, columns)
+    for i in range(UNKNOWNS):
+        columns[i, 0] = matrix[i, MEASURED]
+    _backward(matrix, columns)
+    for i in range(STRAIN):
+        for k in range(1 + STRAIN):
+            pose[k, i] = columns[i, k]
+    _forward_from(matrix, pulls, columns)
+    _backward(matrix, columns)
+    for i in range(STRAIN):
+        for way in range(MODES):
+            pose[1 + STRAIN + way, i] = columns[i, way]

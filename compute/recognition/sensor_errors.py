@@ -1,6 +1,7 @@
 """How a scan's sensor errs: as stated, or else as the scan and its best match show."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -49,17 +50,15 @@ def estimate_sensor(scan: PreparedScan, surface: Surface, pose: Floats) -> Senso
     def beyond_noise(values: Floats) -> float:
         return math.sqrt(max(_middle(values**2) / _MEDIAN_CHI_SQUARED - noise**2 / size, 0))
 
-    smooth_error, plain = (
-        beyond_noise(means),
-        _SCALES * _plain_limit(max(noise, scan.scan.noise or 0)),
-    )
+    most_noise = max(noise, scan.scan.noise or 0)
+    smooth_error, plain = beyond_noise(means), _SCALES * _plain_limit(most_noise)
     if smooth_error > plain:
         places = scan.hits[chosen, :2].reshape(-1, 4, size, 2).sum(axis=2) / size
         ripple = min(_TWIST * beyond_noise(_twists(places, means.reshape(-1, 4))), scan.ripple)
         shown = assume.SMOOTH_PER_RIPPLE * (ripple - assume.LEAST_RIPPLE * noise)
         # The further a misfit outgrows what the sensor could do, the less of it is the sensor's.
         smooth_error = min(smooth_error, max(shown, plain**2 / smooth_error))
-    return SensorModel(noise, min(smooth_error, _SCALES * _largest(scan, noise)), _max_slant(tests))
+    return SensorModel(noise, min(smooth_error, _SCALES * _largest(most_noise)), _max_slant(tests))
 
 
 def _twists(places: Floats, values: Floats) -> Floats:
@@ -87,8 +86,7 @@ def _plain_limit(noise: float) -> float:
     )
 
 
-def _largest(scan: PreparedScan, noise: float) -> float:
-    noise = max(noise, scan.scan.noise or 0)
+def _largest(noise: float) -> float:
     return max(assume.SMOOTH_ERRORS[-2] * noise, _plain_limit(noise))
 
 
@@ -96,14 +94,28 @@ def error_levels(
     scan: PreparedScan, sensor: SensorModel, cells: int, waviness: float, least: float
 ) -> Levels:
     """The hypotheses of a scan's errors at each scale, for a model and its least variant."""
-    sizes = scan.pitch * np.sqrt(len(scan.hits) / cells * 2.0 ** np.arange(cells.bit_length()))
-    spectrum = sizes**2 / (sizes**2 + assume.SMOOTH_LENGTH**2)
     noise = max(sensor.noise, scan.scan.noise or 0)  # a noise that was stated may be all smooth
-    limit = min(max(_plain_limit(noise), 0.75 * sensor.smooth_error), _largest(scan, noise))
+    cell_size = scan.pitch * math.sqrt(len(scan.hits) / cells)
+    return _levels(sensor, bool(scan.scan.sensor), noise, cell_size, cells, waviness, least)
+
+
+@lru_cache(maxsize=64)
+def _levels(
+    sensor: SensorModel,
+    is_stated: bool,
+    noise: float,
+    cell_size: float,
+    cells: int,
+    waviness: float,
+    least: float,
+) -> Levels:
+    sizes = cell_size * np.sqrt(2.0 ** np.arange(cells.bit_length()))
+    spectrum = sizes**2 / (sizes**2 + assume.SMOOTH_LENGTH**2)
+    limit = min(max(_plain_limit(noise), 0.75 * sensor.smooth_error), _largest(noise))
     errors = np.minimum(noise * assume.SMOOTH_ERRORS, limit)
     errors = errors[: np.count_nonzero(errors < limit) + 1]
     log_priors = np.log(assume.SMOOTH_ERROR_PRIORS[: len(errors)])
-    if scan.scan.sensor:
+    if is_stated:
         spread = np.linspace(-2.5, 2.5, 6)
         errors = sensor.smooth_error / _SCALES * np.exp(assume.STATED_ERROR_SPREAD * spread)
         log_priors = -(spread**2) / 2 - np.logaddexp.reduce(-(spread**2) / 2)
@@ -127,7 +139,7 @@ def error_levels(
     groups = [(own, log_priors, AS_MADE), (own[distorted], log_priors[distorted] + odds, DISTORTED)]
     groups += [(rows, logs - math.log(2), kind) for rows, logs, kind in unrelated]
     distortion = assume.DISTORTION * max(sensor.smooth_error, sensor.noise / 2.5)
-    if not scan.scan.sensor and sensor.smooth_error <= _SCALES * _plain_limit(noise):
+    if not is_stated and sensor.smooth_error <= _SCALES * _plain_limit(noise):
         distortion = min(distortion, assume.PLAIN_DISTORTION)
     return Levels(
         np.concatenate([rows for rows, _, _ in groups]),
