@@ -127,7 +127,7 @@ def make_case(part, mesh, rng, sensor, is_posed):
 def run_case(case, library):
     evidence, said, answers = Evidence.start(library), [], []
     for scan in case.scans:
-        evidence = accumulate(evidence, observe(scan, library))
+        evidence = accumulate(evidence, observe(scan, library, hints=evidence.hints))
         outcome = evidence.outcome
         said.append(evidence.best if outcome == "identified" else outcome or "undecided")
         beliefs = evidence.belief | {None: 1 - sum(evidence.belief.values())}

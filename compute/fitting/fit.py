@@ -96,9 +96,14 @@ def fit_superellipsoid(points: ArrayLike | Scan, *, taper: bool = False) -> Fit:
 
 
 def solve(scan: Scan, sample: Sample | None = None) -> Solution:
-    """The untapered fit of a scan, in the form that recognition builds on.
+    """The untapered fit of a scan, in the form that recognition builds on."""
+    return search(problem_of(scan, sample))
 
-    Pass the scan's sample if it is at hand. The solution's own may leave out leaked background.
+
+def problem_of(scan: Scan, sample: Sample | None = None) -> Problem:
+    """What `solve` searches. Raises InputError for a scan that shows no solid.
+
+    Pass the scan's sample if it is at hand. The problem's own may leave out leaked background.
     """
     sample = sample or sample_scan(scan)
     if (kept := foreground(scan, sample)) is not None:
@@ -108,7 +113,7 @@ def solve(scan: Scan, sample: Sample | None = None) -> Solution:
             "The points lie in one plane, so they show no solid. "
             "Check that the scan has depth, or scan from another side."
         )
-    return search(Problem(sample, scan.noise))
+    return Problem(sample, scan.noise)
 
 
 def as_fit(solution: Solution) -> Fit:

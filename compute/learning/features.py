@@ -1,5 +1,7 @@
 """Finds the holes, pockets, bosses and small faces of a machined part's mesh."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from beliefscan.compute.arrays import Flags, Floats, Ints
@@ -10,22 +12,32 @@ _CREASE = np.cos(np.radians(33))  # a twelve-sided hole is still round
 _COPLANAR = np.cos(np.radians(0.05))
 _LEAST_AREA = 3.0  # mm^2
 _LARGEST_SHARE = 0.12  # of the surface; a larger face is the body
-_MOST_FEATURES = 96
+_MOST_FEATURES, _MOST_FACES = 96, 1024
 _ON_END = 0.02  # mm
 
 
-def find_features(triangles: Floats) -> tuple[tuple[Feature, ...], Ints, Flags]:
-    """The features, each triangle's number among them or -1, and `Shape.flat_ends`.
+class Machining(NamedTuple):
+    """As `Shape` and `Surface` describe them, with the triangles in their given order."""
 
-    The (F, 3, 3) triangles are wound outward, in the model's frame. A scanned mesh has none.
-    """
+    features: tuple[Feature, ...]
+    feature_of: Ints
+    face_of: Ints
+    flat_ends: Flags
+
+    @staticmethod
+    def none(triangles: int) -> "Machining":
+        return Machining((), np.full(triangles, -1), np.full(triangles, -1), np.zeros((2, 3), bool))
+
+
+def find_features(triangles: Floats) -> Machining:
+    """The (F, 3, 3) triangles are wound outward, in the model's frame. A scanned mesh has none."""
     crossed = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
     areas, normals = np.linalg.norm(crossed, axis=1) / 2, unit(crossed + 1e-30)
     centers, (first, second) = triangles.mean(axis=1), _adjacent(triangles)
     cosines, feature_of = np.vecdot(normals[first], normals[second]), np.full(len(areas), -1)
     is_flat = np.union1d(first[cosines > _COPLANAR], second[cosines > _COPLANAR])
     if areas[is_flat].sum() < 0.5 * areas.sum():
-        return (), feature_of, np.zeros((2, 3), bool)
+        return Machining.none(len(triangles))
 
     ends = np.array([triangles.min(axis=(0, 1)), triangles.max(axis=(0, 1))])
     on_end = (np.abs(triangles[:, :, None] - ends) < _ON_END).all(axis=1)
@@ -55,7 +67,9 @@ def find_features(triangles: Floats) -> tuple[tuple[Feature, ...], Ints, Flags]:
     found.sort(key=lambda entry: (entry[0].kind, *entry[0].center.round(1).tolist()))
     for number, (_, members) in enumerate(found):
         feature_of[members] = number
-    return tuple(feature for feature, _ in found), feature_of, flat_ends
+    ranks = np.argsort(np.argsort(-face_areas, kind="stable"))
+    face_of = np.where(ranks < _MOST_FACES, ranks, -1)[faces]
+    return Machining(tuple(feature for feature, _ in found), feature_of, face_of, flat_ends)
 
 
 def _adjacent(triangles: Floats) -> tuple[Ints, Ints]:

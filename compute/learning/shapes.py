@@ -9,7 +9,7 @@ from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.geometry.ordering import farthest_first
 from beliefscan.compute.geometry.pose import Pose, spread_directions, unit
 from beliefscan.compute.geometry.solids import cast
-from beliefscan.compute.learning.features import find_features
+from beliefscan.compute.learning.features import Machining, find_features
 from beliefscan.compute.learning.frames import natural_frame
 from beliefscan.compute.learning.placements import Placement
 from beliefscan.compute.learning.symmetry import find_symmetry
@@ -40,11 +40,9 @@ def shape_of_mesh(
         hull_corners(mesh.vertices[np.unique(mesh.faces)]), triangles.mean(axis=1), normals, areas
     )
     triangles = frame.inverse().apply(triangles)
-    features: tuple[Feature, ...] = ()
-    feature_of, flat_ends = np.full(len(triangles), -1), np.zeros((2, 3), bool)
-    if is_machined:
-        features, feature_of, flat_ends = find_features(triangles)
-    surface = build_surface(triangles, surfels.moved(frame.inverse()), feature_of=feature_of)
+    machining = find_features(triangles) if is_machined else Machining.none(len(triangles))
+    features, feature_of, face_of, flat_ends = machining
+    surface = build_surface(triangles, surfels.moved(frame.inverse()), labels=(feature_of, face_of))
     details = [evenly(triangles[feature_of == at], _DETAILS) for at in range(len(features))]
     centers = np.concatenate([triangles[:0], *details]).mean(axis=1)
     symmetry = find_symmetry(surface, centers, float(np.hypot(tolerance, 3 * misfit)))

@@ -20,6 +20,8 @@ _MOST_TURNS = 240
 _MOST_TRIED = 96
 _MOST_LOOK_ALIKES = 47
 _ALIKE = 0.3  # the highest cost of a look-alike, which is about the share that misses
+_NEARLY_ROUND, _COMPARED = 0.15, 256  # the share of so many samples that any turn leaves off
+_RING_STEP = 15  # degrees, about as far as one tested pose stands for
 _ROUNDS = (
     Round(1, ALL, probes=32, outline_points=0, reaches=(0.2, 0.1, 0.05)),
     Round(1, 256, probes=192, outline_points=0, reaches=(0.08, 0.04, 0.03, 0.03)),
@@ -36,12 +38,13 @@ def find_symmetry(surface: Surface, details: Floats, allowed: float) -> Symmetry
         starts = np.hstack([turns.reshape(-1, 9), np.broadcast_to(shifts, (len(turns), 3))])
         return [Pose.unpack(one) for one in fit_points(points[:128], surface, starts, allowed)]
 
+    def missing(motion: Pose, some: Floats) -> float:
+        gaps = np.linalg.norm(nearest_points(surface.tree, motion.apply(some))[0], axis=1)
+        return float(np.mean(gaps > allowed))
+
     def holds(motion: Pose) -> bool:
-        for some in (points[:32], tested):
-            gaps = np.linalg.norm(nearest_points(surface.tree, motion.apply(some))[0], axis=1)
-            if np.mean(gaps > allowed) > (_MISSES if surface.is_partial else 0):
-                return False
-        return True
+        most = _MISSES if surface.is_partial else 0
+        return all(missing(motion, some) <= most for some in (points[:32], tested))
 
     def held(turns: list[Floats]) -> list[Pose]:
         """Each turn as a motion of the surface onto itself; none at all if one does not fit."""
@@ -75,25 +78,36 @@ def find_symmetry(surface: Surface, details: Floats, allowed: float) -> Symmetry
     if not all(holds(motion) for motion in group[:: len(group) // 6 + 1]):
         group = [Pose()]
     turns = np.array([motion.rotation for motion in group])
+
+    def unlike(motion: Pose) -> float:
+        return missing(motion, points[:_COMPARED])
+
+    rings = [fitted(ring, np.zeros(3)) for ring in _rings(loosest[0], _RING_STEP)]
+    usual, usual_flipped = (float(np.median([unlike(one) for one in ring])) for ring in rings)
+    found = sorted(found + [one for one in rings[0] if unlike(one) < usual / 2], key=unlike)
+    if usual < _NEARLY_ROUND:
+        # Every turn fits, so those that the search found lie anywhere. Even steps weigh them alike.
+        flips = rings[1] if usual_flipped < _NEARLY_ROUND else rings[1][:1]
+        found = [one for one in found if unlike(one) < usual / 2] + rings[0] + flips
     return Symmetry(_fixed_point(group), turns, np.empty((0, 3)), _look_alikes(found, turns))
+
+
+def _rings(axis: Floats, step: int) -> tuple[Floats, Floats]:
+    """Turns about the axis in steps of so many degrees, and the same after a flip end for end."""
+    axial = np.array([rotation_about(axis, angle) for angle in range(0, 360, step)])
+    return axial, axial @ rotation_about(frame_along(axis)[:, 0], 180)
 
 
 def _self_fits(surface: Surface, axis: Floats) -> Floats:
     """(H, 12) distinct poses in which the surface lies close to itself, spread over all such."""
-    frame, points = frame_along(axis), surface.samples[:192, :3]
+    points = surface.samples[:192, :3]
     anywhere = np.array([frame_along(way) @ ROLLS for way in spread_directions(64)])
-    axial = np.array([rotation_about(axis, angle) for angle in range(0, 360, 5)])
-    flipped = axial @ rotation_about(frame[:, 0], 180)
-    turns = np.concatenate([axial, flipped, anywhere.reshape(-1, 3, 3)]).reshape(-1, 9)
+    turns = np.concatenate([*_rings(axis, 5), anywhere.reshape(-1, 3, 3)]).reshape(-1, 9)
     radius = float(np.linalg.norm(points, axis=1).mean())
     guesses = np.hstack([turns, np.zeros((len(turns), 3))], dtype=np.float32)
     [found] = search(Target(points, radius), [surface], [guesses], _ROUNDS)
     poses: Floats = found.poses[found.costs < found.costs[0] + _ALIKE]
-    poses = poses[distinct(poses, radius, 0.1)]
-    if len(poses) > _MOST_TRIED:
-        spread = farthest_first(poses[:, :9], _MOST_TRIED // 2)
-        poses = poses[np.union1d(np.arange(_MOST_TRIED // 2), spread)]
-    return poses
+    return _first_and_spread(poses[distinct(poses, radius, 0.1)], _MOST_TRIED)
 
 
 def _group(motions: list[Pose]) -> list[Pose]:
@@ -111,16 +125,22 @@ def _group(motions: list[Pose]) -> list[Pose]:
 
 
 def _look_alikes(motions: list[Pose], turns: Floats) -> Floats:
-    """One motion of each set that the symmetries make equal, as far apart as can be."""
+    """One motion of each set that the symmetries make equal. The likest should come first."""
     kept, taken = [], turns
     for motion in motions:
         if np.linalg.norm(taken - motion.rotation, axis=(1, 2)).min() > 2 * _SAME_TURN:
             kept.append(motion.packed())
             taken = np.concatenate([taken, turns @ motion.rotation])
     packed = np.reshape(kept, (-1, 12))
-    if len(packed) > _MOST_LOOK_ALIKES:
-        return packed[np.sort(farthest_first(packed[:, :9], _MOST_LOOK_ALIKES))]
-    return packed
+    return _first_and_spread(packed, _MOST_LOOK_ALIKES)
+
+
+def _first_and_spread(poses: Floats, most: int) -> Floats:
+    """Of (H, 12) poses, the first few, and others as far apart as can be."""
+    if len(poses) <= most:
+        return poses
+    first, others = np.split(poses, [most // 2])
+    return np.vstack([first, others[np.sort(farthest_first(others[:, :9], most - len(first)))]])
 
 
 def _fixed_point(motions: list[Pose]) -> Floats:

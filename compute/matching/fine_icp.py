@@ -17,7 +17,8 @@ from beliefscan.compute.simd.vectors import Vector, dot, moved, scaled, turned, 
 
 _GRAZING = 0.3  # a cosine; along a flatter ray, a triangle's plane says little of the distance
 _DAMPING = 0.02
-_STEPS = 3  # for each pairing
+_STEPS = 5  # for each pairing
+_FIRST_PULL, _NARROWING = 0.04, 0.6  # in radii; for each step
 _PAIRED = 8  # rows: the hit, the normal, the plane's offset, and a weight
 
 
@@ -123,7 +124,7 @@ def _align(
     paired, lanes, sums = rows_of(work), scratch(POSE), scratch(SUMS)
     for at in range(len(poses)):
         pose, width = poses[at], 2 * reach
-        for _ in range(passes):
+        for number in range(passes):
             cost = 0.0
             for i in range(len(rays)):
                 point, direction, start = placed_ray(pose, rays, i, sensor)
@@ -137,6 +138,9 @@ def _align(
                 cost += abs(residual) ** 0.5
             # The pull reaches as far as most hits are off, and no less far than the noise.
             width = max(2 * reach, 3 * (cost / len(rays)) ** 2)
+            if number == 0:
+                # A wide face that fits must not hide that the few hits on its sides are off.
+                width = max(width, _FIRST_PULL * radius)
             for k in range(POSE):
                 lanes[k] = pose[k]
             for step in range(_STEPS + 1):
@@ -157,7 +161,7 @@ def _align(
                     for k in range(SUMS):
                         sums[k] = total(sums[k])
                     take_step(lanes, sums, _DAMPING, radius)
-                    width = max(2 * reach, 0.7 * width)
+                    width = max(2 * reach, _NARROWING * width)
             costs[at] = cost / len(rays)
             for k in range(POSE):
                 pose[k] = lanes[k, 0]

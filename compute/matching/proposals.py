@@ -1,7 +1,7 @@
 """Proposes objects and poses for a scan, in ever wider searches. No prior has a say in them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -55,10 +55,12 @@ class Proposal(NamedTuple):
     cost: float
 
 
-def proposals(scan: PreparedScan, free: Solution, library: Library) -> Iterator[list[Proposal]]:
+def proposals(
+    scan: PreparedScan, free: Callable[[], Solution], library: Library
+) -> Iterator[list[Proposal]]:
     """One list for each search, best first. Stop asking when one has convinced."""
     index = library.surfaces
-    fitted = _by_fit(scan, free, library) if len(library.superellipsoids[0]) else []
+    fitted = _by_fit(scan, free(), library) if len(library.superellipsoids[0]) else []
     if len(library.superellipsoids[0]) == len(library):
         yield fitted
     densities = index.log_densities(scan.summary[0])

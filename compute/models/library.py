@@ -20,7 +20,7 @@ from beliefscan.compute.models.storing import Arrays, flatten, unflatten
 from beliefscan.compute.viewclasses import ViewClasses
 
 # Raise it whenever stored models must be learned again from their scans.
-MODEL_VERSION = 2
+MODEL_VERSION = 3
 
 DEFAULT_TOLERANCE = 0.2  # mm
 UNKNOWN = "unknown"

@@ -35,6 +35,7 @@ class Surface:
     Attributes:
         tree: Its triangles, wound outward, as `geometry.bvh` holds them.
         feature_of: (T,) int16, the feature that each of the tree's triangles belongs to, or -1.
+        face_of: The same for the faces of a machined part, which its sharp edges divide.
         field: Flat int8 (X, Y, Z, 4). Per cell, the plane that best stands for the nearest surface:
             its normal times 127, and the height of the cell's centre above it.
         grid: float32 numbers that place the field, indexed by this module's constants.
@@ -48,6 +49,7 @@ class Surface:
 
     tree: Floats
     feature_of: Ints
+    face_of: Ints
     field: Ints
     grid: Floats
     samples: Floats
@@ -86,11 +88,12 @@ def build_surface(
     surfels: Surfels,
     *,
     sights: Floats | None = None,
-    feature_of: Ints | None = None,
+    labels: tuple[Ints, Ints] | None = None,
 ) -> Surface:
     """From (F, 3, 3) triangles that are wound outward, and surfels that cover them evenly.
 
     `sights` are given, if only as an empty array, for a surface that comes from scans.
+    `labels` are each triangle's feature and face.
     """
     is_partial = sights is not None
     tree, order = build_bvh(triangles)
@@ -100,9 +103,11 @@ def build_surface(
     corners = surfels.points if is_partial else triangles.reshape(-1, 3)
     # Both faces of a thin wall get their samples.
     apart = table * np.repeat([1, surfels.spacing * np.sqrt(len(table) / SAMPLES)], 3)
+    feature_of, face_of = np.array(labels or np.full((2, len(triangles)), -1), np.int16)
     return Surface(
         tree,
-        (np.full(len(order), -1) if feature_of is None else feature_of[order]).astype(np.int16),
+        feature_of[order],
+        face_of[order],
         *_distance_field(tree, corners),
         samples=table[farthest_first(apart, SAMPLES)].astype(np.float32),
         hull=hull_corners(corners).astype(np.float32),
@@ -114,13 +119,9 @@ def build_surface(
 
 def hull_corners(points: Floats) -> Floats:
     """Those of (N, 3) points that reach farthest in one of some hundred directions."""
-    from scipy.spatial import ConvexHull
-
     points = np.unique(points.astype(np.float32), axis=0).astype(float)
-    if len(points) > len(_HULL_DIRECTIONS):
-        points = points[ConvexHull(points, qhull_options="QJ").vertices]
     evened = points / np.maximum(np.ptp(points, axis=0), 1e-9) ** 0.5
-    corners: Floats = points[np.unique((_HULL_DIRECTIONS @ evened.T).argmax(axis=1))]
+    corners: Floats = points[np.unique([(evened @ way).argmax() for way in _HULL_DIRECTIONS])]
     return corners
 
 

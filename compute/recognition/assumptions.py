@@ -4,6 +4,7 @@ import numpy as np
 
 # What else may be on the table: the shares of `unknown`.
 UNRELATED = 0.35
+SEVERAL_CHANGES, SHOWS = 0.05, 0.3  # a known object with several; the chance that a view shows one
 RESIZED = 0.56  # a known object of another overall size
 # Of those: along each axis, and by one flat end; along each diagonal; overall; about an axis.
 STRETCHED, END_MOVED, SKEWED, SCALED, WIDENED = 0.24, 0.06, 0.006, 0.1, 0.04
@@ -15,6 +16,7 @@ FURTHER_CHANGES = 5.0  # times likelier in a part that has one already
 VARIANT_TOLERANCES = 5.0  # a variant is off by so many tolerances, or more
 LARGEST_GROWTH, LARGEST_LOSS = 0.5, 0.95  # of the size
 NARROWEST_VARIANT = 3.0  # mm
+LEAST_OFFSET, OFFSET_RANGE = 0.8, 6.0  # of one face: in least variants; times that at the most
 RESOLVED_ERRORS = 3.0  # sizes closer than so many smooth errors are beyond a sensor
 
 # How a good part departs from its model: standard deviations, in tolerances.
@@ -40,6 +42,7 @@ DISTORTING = 0.2  # the chance that a sensor also distorts sizes and angles
 DISTORTION = 4.0  # by so many of its smooth errors
 PLAIN_DISTORTION = 0.6  # mm, at the most, if it shows no ripples
 DISTORTING_LEVELS = slice(3, 7)  # of the smooth errors, those that a distorting sensor has
+FACE_ERROR = 1.5  # sensor errors that a face as small as the narrowest variant may seem off by
 SIDEWAYS_ERROR = 0.5  # of the error along the ray
 EDGE_SHIFT = 1.5  # smooth errors by which an edge may be seen aside
 # Of a cell's rays, how many count as independent: under smooth error alone, and noise alone.
@@ -74,7 +77,8 @@ HIDDEN = 14.0  # log odds against a view in which nearly all that faces the sens
 
 # Any view may be bad: a hand in the way, glare, a search that failed.
 SPOILT = 4e-3
-LOOKS_FAMILIAR = 0.15  # the chance that one side of an unrelated shape is as good as any view
+# The chances that one side of an unrelated shape is as a known object's, and as any stranger's.
+LOOKS_KNOWN, LOOKS_LIKE_VARIANT = 0.0375, 0.45
 # How far the stages may put a view from where they say, in mm, and how likely each is.
 STAGE_ERRORS, STAGE_ERROR_PRIORS = np.array([0.15, 0.8, 4.0]), np.array([0.7, 0.2, 0.1])
 # Stages err in few ways, not anew in each view: this is the most log odds a view against that.

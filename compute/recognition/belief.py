@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -43,12 +43,14 @@ class Likelihoods:
         others: That of any other object, and of its variants.
         unrelated: That of a shape which is no object's variant.
         resolution: The least difference of size that the sensor can tell, in mm.
+        relatives: For tested objects, that of a part which shows other changes in other views.
     """
 
     tested: Mapping[int, Floats]
     others: float = 0.0
     unrelated: float = 0.0
     resolution: float = 0.0
+    relatives: Mapping[int, float] = field(default_factory=dict)
 
     def of_variants(self, library: Library) -> Floats:
         """(K,) the part of `unknown` that each object's variants make up, if it is the only one."""
@@ -58,40 +60,58 @@ class Likelihoods:
                 continue
             priors, peak = variants_of(library.objects[at]).priors(self.resolution), own[1:].max()
             logs[at] = peak + math.log(priors @ np.exp(own[1:] - peak) + 1e-300)
+        for at, relative in self.relatives.items():
+            logs[at] = np.logaddexp(logs[at], relative + math.log(assume.SEVERAL_CHANGES))
+        return logs
+
+    def variant_ratios(self, library: Library) -> Floats:
+        """(K,) for one doubted view: the log likelihood that each object is changed in some way,
+        less that it is not; as far as the view must be a bad one if it is not."""
+        changed = self.of_variants(library) - math.log(1 - assume.UNRELATED)
+        return changed + self.others - 2 * self._own(library)
+
+    def _own(self, library: Library) -> Floats:
+        logs = np.full(len(library), self.others)
+        for at, own in self.tested.items():
+            logs[at] = own[0]
         return logs
 
     def totals(self, library: Library, log_priors: Floats | None = None) -> Floats:
         """(K + 1,) with `unknown` last. A likelier object has likelier variants."""
         if not library:
             return np.zeros(1)
-        logs = np.full(len(library) + 1, self.others)
-        for at, own in self.tested.items():
-            logs[at] = own[0]
         shares = np.full(len(library), -math.log(len(library)))
         if log_priors is not None:
             shares = np.maximum(shares, log_priors[:-1] - log_sum(log_priors[:-1]))
         variants = log_sum(shares + self.of_variants(library))
-        logs[-1] = np.logaddexp(variants, self.unrelated + math.log(assume.UNRELATED))
-        return logs
+        unknown = np.logaddexp(variants, self.unrelated + math.log(assume.UNRELATED))
+        return np.append(self._own(library), unknown)
 
-    def doubted(self, floor: float) -> "Likelihoods":
-        """Allowing for a bad view, whose log likelihood is `floor` whatever is on the table."""
+    def doubted(self, totals: Floats) -> "Likelihoods":
+        """Allowing for a bad view, and for a stranger's side that is like some other thing's.
+
+        `totals` are this view's own.
+        """
+        floor = spoilt_level(totals)
+        familiar = np.log([assume.LOOKS_KNOWN, assume.LOOKS_LIKE_VARIANT]) + _any_view(totals)
         return Likelihoods(
             {at: np.logaddexp(own, floor) for at, own in self.tested.items()},
             float(np.logaddexp(self.others, floor)),
-            float(
-                np.logaddexp(
-                    self.unrelated, floor + math.log(assume.LOOKS_FAMILIAR / assume.SPOILT)
-                )
-            ),
+            float(np.logaddexp(self.unrelated, log_sum(familiar))),
             self.resolution,
         )
 
 
 def spoilt_level(totals: Floats) -> float:
     """The log likelihood of a bad view, which may look like any object or like none."""
+    known, unknown = _any_view(totals)
+    return float(np.logaddexp(known - math.log(4), unknown)) + math.log(assume.SPOILT)
+
+
+def _any_view(totals: Floats) -> Floats:
+    """The log likelihood that it is some known object, and that it is none."""
     known = log_sum(totals[:-1]) - math.log(len(totals) - 1) if len(totals) > 1 else -math.inf
-    return float(np.logaddexp(known - math.log(4), totals[-1])) + math.log(assume.SPOILT)
+    return np.array([known, totals[-1]])
 
 
 def multiplied(views: Sequence[Likelihoods], weights: Sequence[float]) -> Likelihoods:
@@ -107,6 +127,24 @@ def multiplied(views: Sequence[Likelihoods], weights: Sequence[float]) -> Likeli
         sum(weight * view.unrelated for view, weight in pairs),
         min((view.resolution for view in views), default=0.0),
     )
+
+
+def with_relatives(
+    run: Likelihoods, views: Sequence[Likelihoods], weights: Sequence[float], library: Library
+) -> Likelihoods:
+    """Allowing for parts that differ in several ways, so that no one variant fits every view.
+
+    Each view of such a part shows either the object or any of its variants, and one at least does
+    the latter. Otherwise a view that shows a change could only be a bad one.
+    """
+    tested = [at for at, own in run.tested.items() if len(own) > 1]
+    gains = np.zeros(len(tested))
+    for view, weight in zip(views, weights, strict=True):
+        ratios = view.variant_ratios(library)[tested]
+        gains += weight * np.logaddexp(0, ratios + math.log(assume.SHOWS / (1 - assume.SHOWS)))
+    logs = gains + np.log(1e-300 - np.expm1(-gains)) + sum(weights) * math.log(1 - assume.SHOWS)
+    relatives = {at: run.tested[at][0] + log for at, log in zip(tested, logs, strict=True)}
+    return replace(run, relatives=relatives)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,23 +12,33 @@ from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.matching.fine_icp import fine_icp
 from beliefscan.compute.matching.proposals import Proposal, by_siblings, icp_reach
 from beliefscan.compute.models.library import KnownObject, Library
-from beliefscan.compute.models.shape import PATCHES
 from beliefscan.compute.recognition import assumptions as assume
 from beliefscan.compute.recognition.belief import Likelihoods, log_sum
 from beliefscan.compute.recognition.likelihood import Match, judge
-from beliefscan.compute.recognition.object_pose import is_same_pose
+from beliefscan.compute.recognition.object_pose import RIVAL_RANGE, is_same_pose
 from beliefscan.compute.recognition.sensor_errors import estimate_sensor
+from beliefscan.compute.recognition.turning import better_turn
 from beliefscan.compute.scans.prepared import PreparedScan
 from beliefscan.compute.scans.sensor_model import SensorModel
 
 _MOST_OBJECTS, _MOST_POSES = 10, 4  # from one search
-_COST_RANGE = 0.12
+_COST_RANGE = 0.12  # of ICP's costs, above the least
+_CLOSER = 0.8  # a cost, over the least so far
 _CONTENDING = 20.0  # in log likelihood below the best
-_RIVAL = 7.0  # the same, for another pose of one object
 _CONVINCING = math.log(2.2)  # how much likelier the library must make the scan than `unknown` does
-_FINE_HITS = 512
+_DRAGGED, _CORRECTIONS = 2.5, 3  # standard deviations of a pose; how often it is then corrected
+_FINE_HITS, _FEW_HITS = 512, 96
 _FREE_FORM_LOOK_ALIKES = 3
 _NOTHING = -1e4  # the log likelihood of an object that was not tested, beside the best
+
+
+class _Candidate(NamedTuple):
+    """An object's index and one of its surfaces, in a packed pose that ICP has settled."""
+
+    at: int
+    surface: int
+    pose: Floats
+    cost: float
 
 
 class Contenders:
@@ -37,42 +49,60 @@ class Contenders:
         self.matches: dict[int, list[Match]] = {}
         self.sensor = scan.scan.sensor or SensorModel(scan.noise, 0.0)
         self._least_cost = math.inf
+        self._waiting: list[_Candidate] = []
+        self._costs: dict[Match, float] = {}
         self._compared: set[Match] = set()
 
     @property
     def best(self) -> Match:
-        return max(self._bests().values(), key=lambda one: one.promise)
+        return max(self._costs, key=lambda one: one.promise)
 
     def weigh(self, searches: Iterable[list[Proposal]]) -> Likelihoods:
         """Test each search's proposals in turn, and stop once an object convinces."""
-        likelihoods = Likelihoods({})
+        likelihoods = None
         for proposed in searches:
-            if not self._take(proposed):
+            if not self._queue(proposed):
                 continue
-            at, best = max(self._bests().items(), key=lambda entry: entry[1].promise)
-            if best not in self._compared and not best.known.is_superellipsoid:
-                self._take(by_siblings(self.scan, self._library, at, best.tested))
-            self._try_look_alikes()
-            likelihoods = self._likelihoods()
-            totals = likelihoods.totals(self._library)
-            if totals[:-1].max() - math.log(len(self._library)) - totals[-1] > _CONVINCING:
+            self._test_waiting(most=1)
+            # Another search may well do better than what is plainly another shape.
+            likelihoods = self._completed() if self.best.promise > self.best.unrelated else None
+            if likelihoods and self._convinces(likelihoods):
                 break
-        return likelihoods
+        return likelihoods or (self._completed() if self.matches else Likelihoods({}))
 
     def match(self, known: KnownObject, surface: int, pose: Floats, passes: int = 2) -> Match:
         """Test a packed pose, once it has settled on the scan."""
         return self._judged(known, surface, self._settled(known, surface, pose, passes)[0])
 
+    def _completed(self) -> Likelihoods:
+        """Test all that waits, and all that the best match suggests."""
+        self._test_waiting()
+        if (best := self.best) not in self._compared and not best.known.is_superellipsoid:
+            at = self._library.indices[best.known.name]
+            self._queue(by_siblings(self.scan, self._library, at, best.tested))
+            self._test_waiting()
+        self._try_look_alikes()
+        return self._likelihoods()
+
+    def _convinces(self, likelihoods: Likelihoods) -> bool:
+        totals = likelihoods.totals(self._library)
+        return bool(totals[:-1].max() - math.log(len(self._library)) - totals[-1] > _CONVINCING)
+
     def _judged(self, known: KnownObject, surface: int, pose: Floats) -> Match:
-        """A changed feature drags ICP's pose. The likelihood leaves it out, and corrects it."""
+        """Edges and changed features drag ICP's pose. The likelihood corrects it, but which rays
+        agree depends on the pose that they met."""
         match = judge(self.scan, self.sensor, known, surface, pose)
-        step = math.hypot(*match.fit.correction * np.repeat([1, self.scan.radius], 3))
-        is_dragged = step > math.hypot(self.sensor.noise, self.sensor.smooth_error) / 2
-        is_changed = any(one.depth and one.places[-1] >= PATCHES for one in match.anomalies)
-        if not (is_dragged and is_changed and match.promise > match.unrelated):
-            return match
-        again = judge(self.scan, self.sensor, known, surface, match.pose.inverse().packed())
-        return max(match, again, key=lambda one: one.promise)
+        for _ in range(_CORRECTIONS):
+            step = match.fit.correction
+            is_dragged = step @ np.linalg.solve(match.fit.covariance, step) > _DRAGGED**2
+            if not (is_dragged and match.promise > match.unrelated):
+                break
+            again = judge(self.scan, self.sensor, known, surface, match.pose.inverse().packed())
+            gain = again.promise - match.promise
+            match = again if gain > 0 else match
+            if gain < RIVAL_RANGE:
+                break
+        return match
 
     def _bests(self) -> dict[int, Match]:
         return {at: max(own, key=lambda one: one.promise) for at, own in self.matches.items()}
@@ -86,92 +116,124 @@ class Contenders:
         )
         return poses[0], float(costs[0])
 
-    def _take(self, proposed: list[Proposal]) -> bool:
-        """Test the best that are new. Returns whether there were any."""
-        index, chosen = self._library.surfaces, dict[int, list[tuple[int, Floats, float]]]()
+    def _candidate(self, at: int, surface: int, pose: Floats) -> _Candidate:
+        return _Candidate(at, surface, *self._settled(self._library.objects[at], surface, pose, 1))
+
+    def _queue(self, proposed: list[Proposal]) -> bool:
+        """Settle the best that are new. Returns whether there were any."""
+        index, counts = self._library.surfaces, dict[int, int]()
         for proposal in proposed:
             if proposal.cost > min(proposed[0].cost, self._least_cost) + _COST_RANGE:
                 break
             at = int(index.owners[proposal.surface])
-            known, surface = self._library.objects[at], proposal.surface - int(index.firsts[at])
-            own = chosen.get(at, [])
-            earlier = [(one.surface, one.tested) for one in self.matches.get(at, [])]
-            if len(own) == _MOST_POSES or (not own and len(chosen) == _MOST_OBJECTS):
-                continue
-            if self._is_new(known, surface, proposal.pose, earlier + [entry[:2] for entry in own]):
-                chosen[at] = [*own, (surface, *self._settled(known, surface, proposal.pose, 1))]
-        if not chosen:
+            surface = proposal.surface - int(index.firsts[at])
+            has_room = counts[at] < _MOST_POSES if at in counts else len(counts) < _MOST_OBJECTS
+            if has_room and self._is_new(at, surface, proposal.pose, proposal.cost):
+                counts[at] = counts.get(at, 0) + 1
+                self._waiting.append(self._candidate(at, surface, proposal.pose))
+        if not counts:
             return False
-        cost, at, surface, pose = min(
-            (
-                (cost, at, surface, pose)
-                for at, own in chosen.items()
-                for surface, pose, cost in own
-            ),
-            key=lambda entry: entry[0],
-        )
-        if cost < 0.8 * self._least_cost:
-            # A closer fit tells more of the sensor, and all matches must assume the same of it.
-            self.sensor = estimate_sensor(
-                self.scan, self._library.objects[at].shape.surfaces[surface], pose
-            )
-            for at, best in self._bests().items():
-                kept = [one for one in self.matches[at] if one.promise > best.promise - _RIVAL]
-                chosen.setdefault(at, []).extend((one.surface, one.tested, 0.0) for one in kept)
-            self.matches = {}
-        self._least_cost = min(self._least_cost, cost)
-        for at, own in chosen.items():
-            known = self._library.objects[at]
-            matches = [
-                self._judged(known, surface, pose)
-                for surface, pose, cost in own
-                if known.shape.features
-                or at not in self.matches
-                or cost < self._least_cost + _COST_RANGE / 2
-            ]
-            self.matches.setdefault(at, []).extend(matches)
+        self._waiting.sort(key=lambda one: one.cost)
+        closest = self._waiting[0]
+        if closest.cost < _CLOSER * self._least_cost:
+            self._estimate_sensor(closest)
+        self._least_cost = min(self._least_cost, closest.cost)
         return True
+
+    def _estimate_sensor(self, closest: _Candidate) -> None:
+        """A closer fit tells more of the sensor, and all matches must assume the same of it."""
+        surface = self._library.objects[closest.at].shape.surfaces[closest.surface]
+        self.sensor = estimate_sensor(self.scan, surface, closest.pose)
+        self._waiting += [
+            _Candidate(at, one.surface, one.tested, self._costs[one])
+            for at, best in self._bests().items()
+            for one in self.matches[at]
+            if one.promise > best.promise - RIVAL_RANGE
+        ]
+        self.matches, self._costs = {}, {}
+
+    def _test_waiting(self, most: int | None = None) -> None:
+        """The closest first. One that misses many more hits than the best match cannot win."""
+        taken, self._waiting = self._waiting[:most], self._waiting[most:] if most else []
+        for one in taken:
+            # A variant's changed feature may miss many; and few hits tell little of the share.
+            is_plain = not self._library.objects[one.at].shape.features
+            margin = _COST_RANGE * (0.5 if is_plain and len(self.scan.hits) > _FINE_HITS else 1)
+            if not self.matches or one.cost < self._costs[self.best] + margin:
+                self._test(one)
+
+    def _test(self, one: _Candidate) -> None:
+        """Of two matches in about the same pose, only the better is kept."""
+        match = self._judged(self._library.objects[one.at], one.surface, one.pose)
+        own = self.matches.setdefault(one.at, [])
+        others = [other for other in own if other.surface == one.surface]
+        poses = np.reshape([other.tested for other in others], (-1, 12))
+        twins = list(compress(others, is_same_pose(match.known.shape, match.tested, poses)))
+        if all(match.promise > twin.promise for twin in twins):
+            for twin in twins:
+                own.remove(twin)
+                del self._costs[twin]
+            own.append(match)
+            self._costs[match] = one.cost
 
     def _try_look_alikes(self) -> None:
         """Small features, which a search hardly feels, may show that a part lies another way."""
-        bests = self._bests()
-        highest = max(one.promise for one in bests.values())
-        for at, best in bests.items():
-            known, own = best.known, self.matches[at]
-            motions = known.shape.symmetry.look_alikes
+        highest = self.best.promise
+        for at, best in self._bests().items():
             # Turning a part mends only what its features cost it.
             least = (
                 highest - 5 * _CONTENDING
-                if known.shape.features
+                if best.known.shape.features
                 else max(highest, best.unrelated) - _CONTENDING
             )
-            if not len(motions) or best in self._compared or best.promise < least:
+            if best in self._compared or best.promise < least:
                 continue
-            starts = [
-                (Pose.unpack(motion) @ Pose.unpack(best.tested)).packed() for motion in motions
-            ]
-            surface, reach = known.shape.surfaces[best.surface], icp_reach(self.scan)
-            poses, costs = fine_icp(self.scan, surface, np.array(starts), reach, 96, 2)
-            near = np.argsort(costs)[: np.count_nonzero(costs < self._least_cost + 2 * _COST_RANGE)]
-            for pose in poses[near if known.shape.features else near[:_FREE_FORM_LOOK_ALIKES]]:
-                if self._is_new(known, best.surface, pose, [(m.surface, m.tested) for m in own]):
-                    own.append(self.match(known, best.surface, pose, 1))
-            self._compared.update(own)
+            for pose in self._look_alikes_of(best):
+                if self._is_new(at, best.surface, pose):
+                    self._test(self._candidate(at, best.surface, pose))
+            if best.known.shape.features:
+                self._try_turning(at)
+            self._compared.update(self.matches[at])
 
-    def _is_new(
-        self, known: KnownObject, surface: int, pose: Floats, earlier: list[tuple[int, Floats]]
-    ) -> bool:
-        others = [other for number, other in earlier if number == surface]
-        return not others or not is_same_pose(known.shape, pose, np.array(others)).any()
+    def _look_alikes_of(self, match: Match) -> Floats:
+        """(L, 12) packed poses that fit a few hits about as well as the closest does."""
+        shape, tested = match.known.shape, Pose.unpack(match.tested)
+        starts = [(Pose.unpack(motion) @ tested).packed() for motion in shape.symmetry.look_alikes]
+        if not starts:
+            return np.empty((0, 12))
+        surface, reach = shape.surfaces[match.surface], icp_reach(self.scan)
+        poses, costs = fine_icp(self.scan, surface, np.array(starts), reach, _FEW_HITS, 2)
+        near = np.argsort(costs)[: np.count_nonzero(costs < self._least_cost + 2 * _COST_RANGE)]
+        return poses[near if shape.features else near[:_FREE_FORM_LOOK_ALIKES]]
+
+    def _try_turning(self, at: int) -> None:
+        best = max(self.matches[at], key=lambda one: one.promise)
+        if best.promise > self.best.promise - _CONTENDING:
+            pose = better_turn(self.scan, self.sensor, best)
+            if pose is not None:
+                self._test(self._candidate(at, best.surface, pose))
+
+    def _is_new(self, at: int, surface: int, pose: Floats, cost: float = math.inf) -> bool:
+        """Unlike every pose so far, but for those that it fits far more closely than."""
+        tested = [
+            _Candidate(at, one.surface, one.tested, self._costs[one])
+            for one in self.matches.get(at, [])
+        ]
+        others = [
+            one.pose
+            for one in tested + self._waiting
+            if (one.at, one.surface) == (at, surface) and cost > _CLOSER**2 * one.cost
+        ]
+        shape = self._library.objects[at].shape
+        return not others or not is_same_pose(shape, pose, np.array(others)).any()
 
     def _likelihoods(self) -> Likelihoods:
-        matches = [one for own in self.matches.values() for one in own]
-        best = max(max(one.promise, one.unrelated) for one in matches)
+        best = max(max(one.promise, one.unrelated) for one in self._costs)
         tested = {
             at: log_sum(np.array([one.log_likelihoods for one in own]))
             for at, own in self.matches.items()
         }
-        unrelated = float(log_sum(np.array([one.unrelated for one in matches])))
+        unrelated = float(log_sum(np.array([one.unrelated for one in self._costs])))
         resolution = assume.RESOLVED_ERRORS * min(self.sensor.smooth_error, 2 * self.sensor.noise)
         return Likelihoods(
             tested,

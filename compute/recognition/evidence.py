@@ -15,13 +15,20 @@ from beliefscan.compute.errors import InputError
 from beliefscan.compute.matching.proposals import Proposal, refined
 from beliefscan.compute.matching.search import Found
 from beliefscan.compute.models.library import Library
+from beliefscan.compute.models.shape import PATCHES
 from beliefscan.compute.recognition import one_pose
 from beliefscan.compute.recognition.assemblies.tracks import Track, follow
 from beliefscan.compute.recognition.assumptions import SPOILT
-from beliefscan.compute.recognition.belief import Likelihoods, Posterior, log_sum, multiplied
+from beliefscan.compute.recognition.belief import (
+    Likelihoods,
+    Posterior,
+    log_sum,
+    multiplied,
+    with_relatives,
+)
 from beliefscan.compute.recognition.object_pose import ObjectPose, pose_among
 from beliefscan.compute.recognition.one_pose import PoseHypothesis
-from beliefscan.compute.recognition.variants import MODES, SIZES, STEPS, variants_of
+from beliefscan.compute.recognition.variants import FIRST_PLACE, MODES, SIZES, STEPS, variants_of
 from beliefscan.compute.recognition.view import View
 from beliefscan.compute.scans.prepared import PreparedScan
 
@@ -31,6 +38,7 @@ DEFAULT_CONFIDENCE = 0.99
 
 _MOST_HINTS = 4
 _UNMEASURED = math.log(0.2)  # a variant's likelihood, over the object's
+_SOUGHT = math.log(2.5)  # the same; a feature on the hidden side of a plate makes that 2
 _DENSER = 1.5  # a repeat with this many times the points takes the earlier view's place
 
 
@@ -96,7 +104,7 @@ class Evidence(Posterior):
     def label(self) -> str | None:
         """The category that is certain enough, even if the object within it is not."""
         sure = [label for label, belief in self.labels.items() if belief >= self.required]
-        return sure[0] if sure and self.votes else None
+        return sure[0] if sure and self.votes and not self.doubt else None
 
     @property
     def confidence(self) -> float:
@@ -112,16 +120,22 @@ class Evidence(Posterior):
             return None
         if self.likeliest is None:
             return "unknown"
-        return "identified" if self.best and not self.is_size_unmeasured else None
+        return "identified" if self.best and not self.doubt else None
 
     @property
-    def is_size_unmeasured(self) -> bool:
-        """Whether the best object could be any amount larger or smaller along one of its axes."""
+    def doubt(self) -> str | None:
+        """Why the best object cannot be named, however likely it is."""
         logs = self.likelihoods.tested.get(self.library.indices[self.best]) if self.best else None
         if logs is None or len(logs) == 1:
-            return False
-        ratios = (logs[SIZES] - logs[0]).reshape(MODES, 2, STEPS)[:3]
-        return bool((ratios.min(axis=2) > _UNMEASURED).any())
+            return None
+        if self.seen[-1].cause == "empty" and not self.seen[-1].to_table:
+            return "the last view shows nothing, so it may be gone"
+        sizes = (logs[SIZES] - logs[0]).reshape(MODES, 2, STEPS)[:3]
+        if (sizes.min(axis=2) > _UNMEASURED).any():
+            return "no view has measured one of its sizes"
+        if (logs[FIRST_PLACE + PATCHES :] - logs[0] > _SOUGHT).any():
+            return "one of its features is at none of the places where views could have shown it"
+        return None
 
     @cached_property
     def pose(self) -> ObjectPose | None:
@@ -170,6 +184,9 @@ def accumulate(evidence: Evidence, view: View) -> Evidence:
     likelihoods = multiplied(
         [*factors, *_on_table(poses, posed)], [*free.values(), *[1.0][: len(posed)]]
     )
+    if not is_alone:
+        counted = {one.likelihoods: w for one, w in (free | posed).items() if w}
+        likelihoods = with_relatives(likelihoods, [*counted], [*counted.values()], library)
     return replace(
         evidence,
         log_likelihoods=likelihoods.totals(library, evidence.log_priors),

@@ -9,18 +9,27 @@ import numpy as np
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.models.library import KnownObject
+from beliefscan.compute.models.shape import PATCHES
 from beliefscan.compute.recognition import anomalies
 from beliefscan.compute.recognition import assumptions as assume
 from beliefscan.compute.recognition.anomalies import Anomalies, Anomaly
 from beliefscan.compute.recognition.belief import promise_of
-from beliefscan.compute.recognition.cells import pool
+from beliefscan.compute.recognition.cells import Cells, pool
 from beliefscan.compute.recognition.coverage import coverage
-from beliefscan.compute.recognition.displacements import MEASURED
+from beliefscan.compute.recognition.faces import faces_in_view, offset_faces
+from beliefscan.compute.recognition.holes import rays_at_mouths, with_closed_holes
 from beliefscan.compute.recognition.linear_model import LinearFit, integrate
 from beliefscan.compute.recognition.outline import compare_outline
-from beliefscan.compute.recognition.rays import AGREES, UNTAUGHT, cast_rays
+from beliefscan.compute.recognition.rays import (
+    AGREES,
+    GAIN,
+    RESIDUAL,
+    UNTAUGHT,
+    RayTests,
+    cast_rays,
+)
 from beliefscan.compute.recognition.sensor_errors import error_levels
-from beliefscan.compute.recognition.variants import Variants, variants_of
+from beliefscan.compute.recognition.variants import POSE_SHIFT, Variants, variants_of
 from beliefscan.compute.scans.prepared import PreparedScan
 from beliefscan.compute.scans.sensor_model import SensorModel
 
@@ -56,6 +65,12 @@ class Match:
     def promise(self) -> float:
         return promise_of(self.log_likelihoods)
 
+    @property
+    def is_adrift(self) -> bool:
+        """Whether the rays leave it free to slide in two directions, as a patch of a plane does."""
+        free = (POSE_SHIFT * self.known.shape.diameter / 2) ** 2
+        return bool(np.linalg.eigvalsh(self.fit.covariance[:3, :3])[1] > free)
+
     @cached_property
     def pose(self) -> Pose:
         """From the model's frame to the prepared scan's."""
@@ -67,50 +82,77 @@ def judge(
 ) -> Match:
     shape, variants = known.shape, variants_of(known)
     surface, hits = shape.surfaces[surface_number], len(scan.hits)
-    sigma = math.hypot(sensor.noise, sensor.smooth_error)
     tests = cast_rays(scan, surface, pose, sensor, variants.model_sigma)
     outcomes = np.bincount(tests.outcomes[:hits], minlength=4)
+    mouths = rays_at_mouths(scan, surface, pose, variants, sensor)
+    outline = compare_outline(scan, surface, pose, shape.bounds, sensor, variants.model_sigma)
     odd = anomalies.disagreeing(scan, tests, surface, pose, variants, sensor)
-    margin = 2 * scan.pitch + assume.OFF_DEVIATIONS * sigma
-    paid_for = anomalies.hits_paid_for(odd.found, tests, hits, shape, margin)
+    odd = with_closed_holes(odd, mouths, scan, variants, sensor)
+    odd += anomalies.gaps(outline, surface, variants)
 
-    # Within a cell, a hit that does not agree counts as just too far off to, unless
-    # an anomaly has paid for it.
-    cells = pool(tests, hits, shape.bounds)
-    filled, limit = np.count_nonzero(cells.counts), math.hypot(sigma, variants.model_sigma)
-    squares = cells.scatter[MEASURED, MEASURED]
-    squares += (hits - outcomes[AGREES] - paid_for) * (assume.OFF_DEVIATIONS * limit) ** 2
-    variance = squares / (hits - filled) + (known.tolerance / 4) ** 2
-    per_cell = np.interp((sensor.noise / sigma) ** 2, (0, 1), assume.RAYS_PER_CELL)
-    independent = min(float(per_cell) * len(cells.counts), hits / 2)
-    weight = independent / (hits * variance)
-    # Only a surface built from scans has bumps of its own, which excuse some of that scatter.
-    usual = limit if surface.is_partial else math.hypot(sigma, known.tolerance / 2)
-    base = variants.log_poses - independent / 2 * math.log(variance / usual**2)
-    base += weight * cells.scatter[MEASURED, MEASURED] / 2
-    cell_size = scan.pitch * math.sqrt(hits / len(cells.counts))
-    base += filled * (math.log(math.hypot(assume.ROUGHNESS * cell_size, usual)) + 0.5)
-
+    sigma = math.hypot(sensor.noise, sensor.smooth_error)
+    faces = faces_in_view(scan, tests, surface, variants, sigma)
+    cells = pool(tests, faces.columns, faces.motions, shape.bounds)
+    base, weight = _within_cells(scan, sensor, known, surface.is_partial, tests, cells, odd)
     waviness = 2 * assume.WAVINESS * variants.model_sigma
     levels = error_levels(scan, sensor, len(cells.counts), waviness, variants.least)
-    outline = compare_outline(scan, surface, pose, shape.bounds, sensor, variants.model_sigma)
-    fit = integrate(cells, weight, sensor.noise, levels, outline, variants)
-
-    features = np.where(tests.outcomes == AGREES, surface.feature_of[tests.triangles], -1)[:hits]
-    odd += anomalies.offset_features(scan, tests, features, shape, variants, sensor)
-    odd += anomalies.gaps(outline, surface, variants)
+    fit = integrate(cells, weight, sensor.noise, faces.errors, levels, outline, variants)
     untaught = assume.UNTAUGHT * max(outcomes[UNTAUGHT] / hits - shape.misfit.share, 0)
-    base -= odd.cost + untaught
-    covered = coverage(scan, tests, features, surface, pose, shape, variants)
-    further, local = _local_changes(odd, covered, variants)
-    local += fit.nominal
+    base += variants.log_poses - odd.cost - untaught
     unrelated = fit.unrelated + untaught + odd.unrelated
-    gross = [one for one in odd.found if one.radius and one.gain > assume.GROSS_CHANGE]
+
+    covered = coverage(scan, tests, surface, mouths, shape, variants)
+    further, local = _local_changes(odd, covered, variants)
+    offset = offset_faces(faces, fit, tests, variants, scan.pitch)
+    for one in offset:
+        local[one.places] = np.maximum(local[one.places], further + one.gain)
+    local += fit.nominal
+    gross = [one for one in odd.found if len(one.rays) and one.gain > assume.GROSS_CHANGE]
     if len(gross) == 1 and outcomes[AGREES] > hits / 2:
         # It also spoils the fit around it, as another shape would.
         local[gross[0].places] = np.maximum(local[gross[0].places], unrelated)
     logs = base + np.concatenate([[fit.nominal], fit.sizes.ravel() + further, local])
-    return Match(known, surface_number, pose, logs, base + unrelated, fit, odd.found, covered)
+    # A change of size moves faces too. It is then the better account of them.
+    resized = max(fit.sizes.max() - fit.nominal - math.log(len(variants.offsets)), 0)
+    found = odd.found + [one for one in offset if one.gain > resized]
+    return Match(known, surface_number, pose, logs, base + unrelated, fit, found, covered)
+
+
+def _within_cells(
+    scan: PreparedScan,
+    sensor: SensorModel,
+    known: KnownObject,
+    is_partial: bool,
+    tests: RayTests,
+    cells: Cells,
+    odd: Anomalies,
+) -> tuple[float, float]:
+    """The log likelihood of the scatter within cells, less what the linear model will charge for
+    it; and the precision that it is to charge at."""
+    hits, filled = len(scan.hits), np.count_nonzero(cells.counts)
+    sigma = math.hypot(sensor.noise, sensor.smooth_error)
+    limit = math.hypot(sigma, variants_of(known).model_sigma)
+    # A hit that does not agree counts as at most just too far off to. One that an anomaly at a
+    # feature has paid for counts as any hit does.
+    rows = tests.table
+    charges = np.minimum(
+        (rows[:, RESIDUAL] / rows[:, GAIN] / limit) ** 2 + 1, assume.OFF_DEVIATIONS**2
+    )
+    for one in odd.found:
+        if one.places[-1] >= PATCHES:
+            charges[one.rays] = (sensor.noise / limit) ** 2
+    least = cells.least_squares(scan.radius)
+    squares = least + limit**2 * charges[:hits] @ (tests.outcomes[:hits] != AGREES)
+    variance = squares / (hits - filled) + (known.tolerance / 2) ** 2
+    per_cell = np.interp((sensor.noise / sigma) ** 2, (0, 1), assume.RAYS_PER_CELL)
+    independent = min(float(per_cell) * len(cells.counts), hits / 2)
+    weight = independent / (hits * variance)
+    # Only a surface built from scans has bumps of its own, which excuse some of that scatter.
+    usual = limit if is_partial else math.hypot(sigma, known.tolerance / 2)
+    cell_size = scan.pitch * math.sqrt(hits / len(cells.counts))
+    each_cell = math.log(math.hypot(assume.ROUGHNESS * cell_size, usual)) + 0.5
+    scatter = weight * least / 2 - independent / 2 * math.log(variance / usual**2)
+    return scatter + filled * each_cell, weight
 
 
 def _local_changes(odd: Anomalies, covered: Floats, variants: Variants) -> tuple[float, Floats]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from beliefscan.compute.arrays import Floats, Ints
-from beliefscan.compute.recognition.cells import Cells, add_cells
+from beliefscan.compute.recognition.cells import SQUARED, Cells, add_cells
 from beliefscan.compute.recognition.displacements import MEASURED, STRAIN, UNKNOWNS, WIDE
 from beliefscan.compute.recognition.outline import Outline
 from beliefscan.compute.recognition.variants import MODES, NEAR_DOUBLE, Variants
@@ -40,6 +40,7 @@ class LinearFit(NamedTuple):
 
     Attributes:
         sizes: (MODES, WIDTH).
+        offsets: (WIDE, WIDTH) with each of the cells' faces changed by each of `Variants.offsets`.
         level: The index of those errors.
         correction: (6,) how far the model should shift and turn.
         covariance: (6, 6) of that.
@@ -49,6 +50,7 @@ class LinearFit(NamedTuple):
 
     nominal: float
     sizes: Floats
+    offsets: Floats
     unrelated: float
     level: int
     correction: Floats
@@ -61,24 +63,30 @@ def integrate(
     cells: Cells,
     weight: float,
     noise: float,
+    face_errors: Floats,
     levels: Levels,
     outline: Outline,
     variants: Variants,
 ) -> LinearFit:
-    """`weight` is the precision of the scatter within cells."""
-    sizes = np.full((MODES, WIDTH), -1e30, np.float32)
+    """`weight` is the precision of the scatter within cells. `face_errors` has, for each of
+    the cells' faces, the change in mm that it may seem to have by itself."""
+    changed = np.full((MODES + WIDE, WIDTH), -1e30, np.float32)
     pose, estimates = np.empty((1 + 6 + MODES, 6)), np.zeros((MODES, 2))
     nominal, unrelated, level = _integrate(
-        (cells.counts, cells.means, cells.scatter * weight, noise),
+        cells,
+        (weight, noise, face_errors),
         (levels.variances, levels.log_priors, levels.kinds),
         (outline.sums, outline.log_priors),
         variants.displacement_priors(levels.distortion)[:],
-        (variants.change_rows, variants.spread_rows),
-        sizes.reshape(-1),
+        (variants.change_rows, variants.spread_rows, variants.offset_rows),
+        changed.reshape(-1),
         pose,
         estimates,
     )
-    return LinearFit(nominal, sizes, unrelated, level, pose[0], pose[1:7], pose[7:], estimates)
+    sizes, offsets = changed[:MODES], changed[MODES:]
+    return LinearFit(
+        nominal, sizes, offsets, unrelated, level, pose[0], pose[1:7], pose[7:], estimates
+    )
 
 
 @inlined
@@ -116,7 +124,7 @@ def _forward(matrix: Floats, columns: Floats) -> None:
 @helper
 def _forward_from(matrix: Floats, pulls: Floats, columns: Floats) -> None:
     for i in range(UNKNOWNS):
-        for way in range(MODES):
+        for way in range(pulls.shape[1]):
             columns[i, way] = pulls[i, way]
     _forward(matrix, columns)
 
@@ -140,33 +148,57 @@ def _assemble(matrix: Floats, hits: Floats, outline: Floats, precision: Floats) 
             matrix[i, j] += precision[i, j]
 
 
+@inlined
+def _explained(solved: Floats, columns: Floats, at: int) -> tuple[float, float]:
+    """How much of a column's product with the residuals, and of its square, the unknowns take."""
+    product = square = 0.0
+    for i in range(UNKNOWNS):
+        share = columns[i, at] / solved[i, i]
+        product += share * solved[i, MEASURED]
+        square += share * columns[i, at]
+    return product, square
+
+
+@inlined
+def _gain(slope: float, curvature: float, change: Lanes, spread: Lanes) -> Lanes:
+    """In log likelihood, by changes of so many mm, give or take their spreads."""
+    variance = spread * spread
+    narrowing = 1.0 + curvature * variance
+    gain = 2 * slope * change - curvature * change * change + slope**2 * variance
+    return (gain / narrowing - _LN2 * log2(narrowing)) / 2.0
+
+
 @kernel
 def _integrate(
-    cells: tuple[Floats, Floats, Floats, float],
+    cells: Cells,
+    errors: tuple[float, float, Floats],
     levels: tuple[Floats, Floats, Ints],
     outline: tuple[Floats, Floats],
     priors: tuple[Floats, Floats, Floats, Floats],
-    grid: tuple[Floats, Floats],
-    sizes: Floats,
+    grid: tuple[Floats, Floats, Floats],
+    changed: Floats,
     pose: Floats,
     estimates: Floats,
 ) -> tuple[float, float, int]:
-    (counts, means, scatter, noise), (variances, level_priors, kinds) = cells, levels
+    (weight, noise, face_errors), (variances, level_priors, kinds) = errors, levels
     precisions, log_determinants, pulls, stiffness = priors
-    changes, spreads, totals = rows_of(grid[0]), rows_of(grid[1]), rows_of(sizes)
-    hits, matrix = np.empty((WIDE, WIDE)), np.zeros((2, WIDE, WIDE))
-    work, columns = np.zeros((len(counts) + 1, WIDE)), np.zeros((UNKNOWNS, WIDE))
+    changes, spreads, totals = rows_of(grid[0]), rows_of(grid[1]), rows_of(changed)
+    offsets = rows_of(grid[2])
+    sums, matrix = np.empty((2, WIDE, WIDE)), np.zeros((2, WIDE, WIDE))
+    work, columns = np.zeros((2, len(cells.counts) + 1, WIDE)), np.zeros((UNKNOWNS, WIDE))
     nominal = unrelated = best = -1e30
     likeliest, gains = 0, np.full(MODES, -1e30)
     for level in range(len(variances)):
         for i in range(WIDE):
             for j in range(WIDE):
-                hits[i, j] = scatter[i, j]
-        logs = add_cells(hits, counts, means, noise, variances[level], work)
+                sums[0, i, j] = weight * cells.scatter[i, j]
+                sums[1, i, j] = weight * cells.face_scatter[i, j]
         kind = kinds[level]
+        with_faces = len(face_errors) > 0 and kind < NEAR_DOUBLE
+        logs = add_cells(sums, cells, noise, variances[level], with_faces, work)
         for mode in range(len(outline[0])):
             solved = matrix[0]
-            _assemble(solved, hits, outline[0][mode], precisions[kind])
+            _assemble(solved, sums[0], outline[0][mode], precisions[kind])
             occam = _factor(solved) - log_determinants[kind]
             value = level_priors[level] + outline[1][int(kind >= NEAR_DOUBLE), mode]
             value -= (logs + occam + solved[MEASURED, MEASURED]) / 2
@@ -181,18 +213,20 @@ def _integrate(
                         matrix[1, i, j] = solved[i, j]
             if value + solved[MEASURED, MEASURED] / 2 < best - _NEGLIGIBLE:
                 continue
+            if with_faces:
+                _forward_from(solved, sums[1], columns)
+                for face in range(len(face_errors)):
+                    slope, curvature = _explained(solved, columns, face)
+                    slope = sums[1, MEASURED, face] - slope
+                    curvature = max(sums[1, SQUARED, face] - curvature, 1e-9)
+                    trust = 1 / (1 + curvature * face_errors[face] ** 2)
+                    gain = _gain(trust * slope, trust * curvature, offsets[0], offsets[1])
+                    totals[MODES + face] = _log_add_lanes(totals[MODES + face], value + gain)
             _forward_from(solved, pulls[kind], columns)
             for way in range(MODES):
-                slope, curvature = 0.0, stiffness[kind, way]
-                for i in range(UNKNOWNS):
-                    share = columns[i, way] / solved[i, i]
-                    slope += share * solved[i, MEASURED]
-                    curvature -= share * columns[i, way]
-                curvature = max(curvature, 1e-9)
-                change, variance = changes[way], spreads[way] * spreads[way]
-                narrowing = 1.0 + curvature * variance
-                gain = 2 * slope * change - curvature * change * change + slope**2 * variance
-                gain = (gain / narrowing - _LN2 * log2(narrowing)) / 2.0
+                slope, curvature = _explained(solved, columns, way)
+                curvature = max(stiffness[kind, way] - curvature, 1e-9)
+                gain = _gain(slope, curvature, changes[way], spreads[way])
                 totals[way] = _log_add_lanes(totals[way], value + gain)
                 peak = value + slope**2 / (2 * curvature + 1e-3)
                 if peak > gains[way]:

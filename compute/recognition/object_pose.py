@@ -8,8 +8,9 @@ from beliefscan.compute.arrays import Flags, Floats
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.models.shape import Shape
 
+RIVAL_RANGE = 7.0  # in log likelihood below the best pose
+
 _SAME_TURN = 0.13  # radians
-_RULED_OUT = 7.0  # in log likelihood below the best pose
 _SAME_PLACE = 0.05  # diameters
 
 
@@ -87,7 +88,7 @@ def pose_among(shape: Shape, poses: list[tuple[Pose, Floats, float]]) -> ObjectP
     for other, _, log_likelihood in others:
         packed = other.inverse().packed()
         if (
-            log_likelihood > best - _RULED_OUT
+            log_likelihood > best - RIVAL_RANGE
             and not is_same_pose(shape, packed, np.array(kept)).any()
         ):
             kept.append(packed)

@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -20,8 +21,8 @@ from beliefscan.compute.recognition.object_pose import is_same_pose
 from beliefscan.compute.recognition.variants import SIZES, variants_of
 from beliefscan.compute.recognition.view import View
 
-_MOST_OBJECTS, _MOST_POSES = 8, 48
-_MOST_NEW = 24  # poses of an object that one view may bring in
+_MOST_OBJECTS, _MOST_POSES = 8, 64  # the latter of each
+_BETTER = 2.0  # in log likelihood; a view's own match then replaces a like pose
 _MOST_RETESTED = 8  # earlier views that a new pose is tested on
 _CONTENDING = 25.0  # in log likelihood below the best
 _LEAST_WEIGHT = 0.05
@@ -146,18 +147,11 @@ def updated(
     earlier = [view for view in views[:-1] if weight_of[view] > _LEAST_WEIGHT]
     counts = dict.fromkeys(latest.contenders.matches, 0)
     for at, match in ranked:
-        if match.promise < ranked[0][1].promise - _CONTENDING or counts[at] == _MOST_NEW:
+        if match.promise < ranked[0][1].promise - _CONTENDING or counts[at] == _MOST_POSES:
             continue
         pose = _to_table(latest) @ match.pose
-        known = [
-            one.sightings[-1].pose.inverse().packed()
-            for one in extended
-            if one.index == at and one.sightings[-1].match.surface == match.surface
-        ]
-        if (
-            known
-            and is_same_pose(match.known.shape, pose.inverse().packed(), np.array(known)).any()
-        ):
+        twin = _twin_of(extended, at, match, pose)
+        if twin and twin.sightings[-1].match.promise > match.promise - _BETTER:
             continue
         counts[at] += 1
         sightings = [Sighting(latest, match, pose, weights[-1])]
@@ -170,8 +164,20 @@ def updated(
             sightings.insert(0, _tested(view, weight_of[view], match.known, match.surface, pose))
             found = max(sightings[0].match.promise - view.spoilt, 0)
             reachable -= weight_of[view] * (_headroom(view) - found)
-        extended.append(_hypothesis(at, sightings, weight_of))
+        new = _hypothesis(at, sightings, weight_of)
+        if not twin or new.promise > twin.promise:
+            extended = [*(one for one in extended if one is not twin), new]
     return _contending(extended)
+
+
+def _twin_of(
+    hypotheses: list[PoseHypothesis], at: int, match: Match, pose: Pose
+) -> PoseHypothesis | None:
+    """The one that puts the object in about the same pose on the table, if any does."""
+    own = [h for h in hypotheses if (h.index, h.sightings[-1].match.surface) == (at, match.surface)]
+    poses = np.reshape([one.sightings[-1].pose.inverse().packed() for one in own], (-1, 12))
+    is_same = is_same_pose(match.known.shape, pose.inverse().packed(), poses)
+    return next(compress(own, is_same), None)
 
 
 def _spoilt(sightings: Sequence[Sighting]) -> float:
@@ -211,4 +217,5 @@ def _contending(hypotheses: list[PoseHypothesis]) -> tuple[PoseHypothesis, ...]:
     ranked = sorted(hypotheses, key=lambda one: -one.promise)
     ranked = [one for one in ranked if one.promise > ranked[0].promise - _CONTENDING]
     objects = list(dict.fromkeys(one.index for one in ranked))[:_MOST_OBJECTS]
-    return tuple([one for one in ranked if one.index in objects][:_MOST_POSES])
+    kept = {one for at in objects for one in [h for h in ranked if h.index == at][:_MOST_POSES]}
+    return tuple(one for one in ranked if one in kept)

@@ -59,8 +59,9 @@ def cast_rays(
     model_sigma: float,
     chosen: Ints | None = None,
 ) -> RayTests:
-    """Test every ray, or only the chosen hits. The surface may be off by `model_sigma` mm."""
-    rays = scan.rays if chosen is None else scan.hits[chosen]
+    """Test every ray, or the chosen ones in order. The surface may be off by `model_sigma` mm."""
+    rays = scan.rays if chosen is None else scan.rays[chosen]
+    hits = len(scan.hits) if chosen is None else int(np.searchsorted(chosen, len(scan.hits)))
     outcomes, triangles = np.empty((2, len(rays)), np.int64)
     tests = RayTests(np.empty((len(rays), COLUMNS)), outcomes, triangles, np.zeros(len(rays), bool))
     aside = math.hypot(SIDEWAYS_ERROR * sensor.noise, EDGE_SHIFT * sensor.smooth_error, model_sigma)
@@ -71,7 +72,7 @@ def cast_rays(
         surface.tree,
         pose,
         rays,
-        len(scan.hits),
+        hits,
         reach,
         surface.is_partial,
         surface.sights,

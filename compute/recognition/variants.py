@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from beliefscan.compute.arrays import Floats, Ints
+from beliefscan.compute.geometry.bvh import nearest_points
 from beliefscan.compute.geometry.pose import rotation_about, spread_directions, unit
 from beliefscan.compute.models.library import KnownObject
 from beliefscan.compute.models.shape import PATCHES
@@ -74,6 +75,12 @@ class Variants:
         modes: (MODES, UNKNOWNS) the displacement that makes the object 1 mm larger in each way.
         changes: (MODES, WIDTH) by how many mm each hypothesis of size does so.
         spreads: (MODES, WIDTH) the standard deviation of the range that each stands for.
+        mouths: (M, 7) the middles of the holes' open ends, the ways out of them, and their radii.
+        hole_axes: (F + 1, 5) each feature's axis, its centre's place along that, and half its
+            length, which is infinite for all but holes.
+        face_features: For each face of a machined part, its feature or -1.
+        face_motions: How far each moves for a change of 1 mm.
+        offsets: (WIDTH,) the changes, in mm, that each face is tested for.
         is_recess: Whether each feature is a hole or a pocket; and last False, for no feature.
         scale_errors: (MODES, 1) the change in mm that a sensor's calibration may hide.
         log_poses: The log of how many poses its symmetries make equal.
@@ -103,9 +110,9 @@ class Variants:
         taught = np.linalg.norm(ways, axis=1) / np.einsum("mii->m", _STRAINS) * spans[:FIRST_END]
         lows = np.maximum(np.pad(assume.VARIANT_TOLERANCES * taught, (0, len(_ENDS))), self.least)
         limits = np.outer(spans, np.repeat([assume.LARGEST_GROWTH, assume.LARGEST_LOSS], STEPS))
-        ratios = np.maximum(limits / lows[:, None], 3) ** (1 / STEPS)
-        steps = lows[:, None] * ratios ** (np.arange(WIDTH) % STEPS + 0.5)
-        self.changes, self.spreads = steps * np.repeat([1, -1], STEPS), steps * np.log(ratios) / 3
+        self.changes, self.spreads = _log_steps(
+            lows[:, None], np.maximum(limits / lows[:, None], 3)
+        )
 
         # An end face that moves makes a part longer as much as a stretch does.
         ends = shape.flat_ends.ravel() * assume.END_MOVED
@@ -126,8 +133,24 @@ class Variants:
             for at, feature in enumerate(shape.features)
             for mouth in feature.mouths
         ]
+        surface = shape.surfaces[0]
+        self.face_features = np.full(surface.face_of.max() + 1, -1)
+        self.face_features[surface.face_of[surface.face_of >= 0]] = surface.feature_of[
+            surface.face_of >= 0
+        ]
+        is_round = np.array([one.kind in ("hole", "boss") for one in shape.features] + [False])
+        self.face_motions = np.where(is_round[self.face_features], 0.5, 1.0)
+        self.offsets, spreads = _log_steps(assume.LEAST_OFFSET * self.least, assume.OFFSET_RANGE)
+        self.offset_rows = np.array([self.offsets, spreads], np.float32).ravel()
+        self.hole_axes = np.array(
+            [
+                [*f.axis, f.axis @ f.center, f.length / 2 if f.kind == "hole" else math.inf]
+                for f in shape.features
+            ]
+            + [[0, 0, 0, 0, 0]]
+        )
         self.mouth_features = np.array([at for at, _ in mouths], int)
-        self.mouths = np.array([mouth for _, mouth in mouths])
+        self.mouths = np.reshape([mouth for _, mouth in mouths], (-1, 7)).astype(float)
         cells = (1.0, 2 * math.pi, 0.0, 8 * math.pi**2)[len(shape.symmetry.axes)]
         cells /= (math.sqrt(2 * math.pi) * POSE_TURN) ** len(shape.symmetry.axes)
         self.log_poses = math.log(len(shape.symmetry.turns) * cells)
@@ -151,6 +174,12 @@ class Variants:
         pulls = precisions @ self.modes.T
         stiffness = np.vecdot(self.modes, pulls.mT)
         return DisplacementPriors(precisions, np.linalg.slogdet(precisions)[1], pulls, stiffness)
+
+    @cached_property
+    def patch_faces(self) -> Ints:
+        """(PATCHES,) the face that each patch's centre lies on."""
+        surface = self._shape.surfaces[0]
+        return surface.face_of[nearest_points(surface.tree, self._shape.patches[:, :3])[1]]
 
     @cached_property
     def place_centers(self) -> Floats:
@@ -208,6 +237,14 @@ def variants_of(known: KnownObject) -> Variants:
     if known not in _known:
         _known[known] = Variants(known)
     return _known[known]
+
+
+def _log_steps(least: Floats | float, span: Floats | float) -> tuple[Floats, Floats]:
+    """(..., WIDTH) changes, upward and then downward, from `least` mm to `span` times that; and
+    the standard deviation of the range that each stands for."""
+    ratios = np.power(span, 1 / STEPS)
+    steps = least * ratios ** (np.arange(WIDTH) % STEPS + 0.5)
+    return steps * np.repeat([1, -1], STEPS), steps * np.log(ratios) / 3
 
 
 def _entries(strains: Floats) -> Floats:

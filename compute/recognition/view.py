@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Literal
 
@@ -12,7 +12,8 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.fitting.fit import solve
+from beliefscan.compute.fitting.fit import problem_of
+from beliefscan.compute.fitting.search import search
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.matching.proposals import Proposal, proposals
 from beliefscan.compute.models.library import Library
@@ -122,18 +123,19 @@ def observe(
     """
     if method not in ("default", "thesis"):
         raise InputError(f"There is no method {method!r}. Use `default` or `thesis`.")
-    log_priors, sample, free = library.log_priors(priors), None, None
+    log_priors, sample, problem = library.log_priors(priors), None, None
     with suppress(InputError):
         sample = sample_scan(scan)
-        free = solve(scan, sample)
-    if sample is None or free is None:
+        problem = problem_of(scan, sample)
+    if sample is None or problem is None:
         nothing = np.zeros(len(library) + 1)
         cause: Cause = "empty" if _shows_empty_space(scan) else "too_little_data"
-        return View(library, log_priors, nothing, nothing[:-1], cause=cause)
+        return View(library, log_priors, nothing, nothing[:-1], cause=cause, to_table=scan.to_table)
 
+    free = cache(partial(search, problem))  # a library of free forms needs it only for the parts
     contenders, sound = None, Likelihoods({})
     if library and method == "thesis":
-        ratios = thesis_log_ratios(free, library.primitives)
+        ratios = thesis_log_ratios(free(), library.primitives)
         totals, passed = np.append(ratios, 0), thesis_passing(ratios, log_priors[:-1])
         sound = _as_likelihoods(ratios)
     else:
@@ -144,9 +146,10 @@ def observe(
             sound = contenders.weigh(chain(found, hints(own)))
         totals = sound.totals(library)
         ratios = np.maximum(totals[:-1] - totals[-1], _LEAST_RATIO)
-        passed = passing(ratios) if library else []
+        is_located = contenders and contenders.matches and not contenders.best.is_adrift
+        passed = passing(ratios) if is_located else []
     spoilt = spoilt_level(totals)
-    likelihoods = sound.doubted(spoilt)
+    likelihoods = sound.doubted(totals)
     is_poor = ratios.max(initial=-math.inf) < -math.log(assume.PASS)
     return View(
         library,

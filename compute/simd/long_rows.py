@@ -14,7 +14,6 @@ LONG = 24
 _ROW = ir.VectorType(ir.DoubleType(), LONG)
 
 
-@intrinsic
 def _add_row(_typing: Any, target: Any, _at: Any, source: Any, _of: Any, _weight: Any) -> Any:
     if any(array.layout != "C" or array.dtype != types.float64 for array in (target, source)):
         return None
@@ -38,4 +37,4 @@ def _add_row(_typing: Any, target: Any, _at: Any, source: Any, _of: Any, _weight
 
 
 # In kernels, `add_row(target, i, source, j, weight)` is `target[i] += weight * source[j]`.
-add_row: Any = _add_row
+add_row: Any = intrinsic(_add_row)

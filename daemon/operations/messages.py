@@ -143,7 +143,8 @@ def verdict_message(
             near.name, _pose_message(near.pose, is_on_table, robot), deviations
         )
         patches = in_ninths(near.checked_patches)
-        return replace(verdict, nearest=closest, detail=near.words, checked_patches=patches)
+        detail = near.words if outcome or not evidence.doubt else f"{near.words}; {evidence.doubt}"
+        return replace(verdict, nearest=closest, detail=detail, checked_patches=patches)
     return verdict
 
 

@@ -45,7 +45,7 @@ class NamedPart(Part):
 class PartNamer:
     """One scan, its free fit, and the library. The parts have no say in what the whole is."""
 
-    def __init__(self, scan: Scan, free: Solution, library: Library) -> None:
+    def __init__(self, scan: Scan, free: Callable[[], Solution], library: Library) -> None:
         self._scan, self._free, self._library = scan, free, library
 
     def by_pose(
@@ -82,7 +82,7 @@ class PartNamer:
                     **vars(
                         overlay.measure(number, members)
                         if overlay and shown
-                        else as_fit(self._free)
+                        else as_fit(self._free())
                     ),
                     hits=self._cloud.hits_of(members),
                     belief={name: float(probabilities[at]) for at, name in names.items()},
@@ -96,7 +96,7 @@ class PartNamer:
         """The parts that the scan shows by itself, each matched against every kind."""
         kinds, parts = self._library.parts, []
         priors = log_priors[kinds.owners]
-        for shaped, hits in split(self._scan, self._free):
+        for shaped, hits in split(self._scan, self._free()):
             ratios: Floats = np.zeros(0)
             if not kinds.names:
                 passed = []
@@ -122,4 +122,4 @@ class PartNamer:
 
     @cached_property
     def _cloud(self) -> Cloud:
-        return Cloud(self._scan, self._free.problem.sample)
+        return Cloud(self._scan, self._free().problem.sample)

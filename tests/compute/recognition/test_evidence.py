@@ -89,7 +89,14 @@ def test_unknown_takes_two_views(six, rng, stranger):
 
 def test_a_known_side_does_not_outvote_two_strange_ones(six, rng):
     scans = views_of(DEMO_OBJECTS["block"], rng, 1) + views_of(STRANGER, rng, 2)
-    assert run(six, scans).outcome == "unknown"
+    assert run(six, scans).unknown > 0.95
+
+
+def test_a_part_that_is_gone_in_the_last_view_gets_no_name(six, rng):
+    scans = views_of(DEMO_OBJECTS["lemon"], rng, 3)
+    assert run(six, scans).outcome == "identified"
+    gone = run(six, [*scans, Scan(np.zeros((0, 3)))])
+    assert (gone.outcome, gone.doubt) == (None, "the last view shows nothing, so it may be gone")
 
 
 def test_no_data_gives_no_name_whatever_the_prior(six):

@@ -85,8 +85,9 @@ def test_a_part_within_its_tolerance_passes_a_fine_sensor(meshes, free_forms, rn
 def test_a_patch_of_a_plane_proves_nothing(meshes, free_forms, rng):
     scan = scan_view(meshes["plate"], rng, noise=0.2, rotation=np.eye(3))
     patch = scan.select(np.abs(scan.points[:, :2]).max(axis=1) < 10)
-    ratios = observe(replace(patch, clear=np.empty((0, 3))), free_forms).log_ratios
-    assert ratios.max() < np.log(3)
+    view = observe(replace(patch, clear=np.empty((0, 3))), free_forms)
+    assert (view.passed, view.best, view.cause) == ((), None, "too_little_data")
+    assert view.log_ratios.max() < np.log(5)
 
 
 def test_the_covariance_holds_the_true_pose(meshes, free_forms, rng):

@@ -36,6 +36,7 @@ LEVELS = Levels(
     np.array([AS_MADE, AS_MADE, DISTORTED, NEAR_DOUBLE, ANY_SIZE]),
     0.8,
 )
+FACES, MOTIONS = np.arange(HITS) * 7 // 30 % 4 - 1, np.array([1.0, 0.5, 1.0])
 NO_OUTLINE = Outline(np.zeros((1, WIDE, WIDE)), np.zeros((2, 1)), np.zeros(0, bool), 0.0)
 
 
@@ -91,9 +92,17 @@ def left_out(cell_of):
     return -(within + len(cell_of) * np.log(2 * np.pi)) / 2
 
 
-def fit_of(brick, tests, outline=NO_OUTLINE):
-    cells = pool(tests, HITS, brick.shape.bounds)
-    return integrate(cells, NOISE**-2, NOISE, LEVELS, outline, variants_of(brick))
+def fit_of(brick, tests, outline=NO_OUTLINE, face_error=0.0):
+    cells = pool(tests, FACES, MOTIONS, brick.shape.bounds)
+    return integrate(
+        cells,
+        NOISE**-2,
+        NOISE,
+        np.full(len(MOTIONS), face_error),
+        LEVELS,
+        outline,
+        variants_of(brick),
+    )
 
 
 def gaussians(brick, cell_of):
@@ -121,7 +130,7 @@ def test_rows_give_the_motion_along_the_normal(rng):
 
 def test_cells_hold_the_means_and_the_scatter_of_the_rays_that_agree(brick, rng):
     tests, rows, cell_of = made_up_tests(brick, rng, empty=[2])
-    cells = pool(tests, HITS, brick.shape.bounds)
+    cells = pool(tests, FACES, MOTIONS, brick.shape.bounds)
     members = cell_of == np.arange(CELLS)[:, None]
     means = members @ rows / np.maximum(members.sum(axis=1), 1)[:, None]
     np.testing.assert_array_equal(cells.counts, members.sum(axis=1))
@@ -191,3 +200,23 @@ def test_each_reading_of_the_outline_adds_its_rows(brick, rng):
     fit = fit_of(brick, tests, NO_OUTLINE._replace(sums=sums, log_priors=log_priors))
     assert fit.nominal == pytest.approx(logsumexp(logs[:3] + log_priors[0]), abs=1e-4)
     assert fit.unrelated == pytest.approx(logsumexp(logs[3:] + log_priors[1]), abs=1e-4)
+
+
+@pytest.mark.parametrize("empty", [(), (2, 3, 6)])
+def test_offsets_match_a_dense_gaussian_about_each_change_of_a_face(brick, rng, empty):
+    tests, rows, cell_of = made_up_tests(brick, rng, empty=empty)
+    agrees, fit = tests.outcomes == AGREES, fit_of(brick, tests)
+    offsets, spreads = variants_of(brick).offset_rows.reshape(2, -1)
+    for face, step in [(0, 0), (1, 3), (2, 9)]:
+        motions = ((face == FACES) * MOTIONS[face] / tests.table[:, GAIN])[agrees]
+        moved = rows.copy()
+        moved[:, MEASURED] -= offsets[step] * motions
+        unsure = spreads[step] ** 2 * np.outer(motions, motions)
+        logs = [dense_log_likelihood(moved, e + unsure, p) for e, p in gaussians(brick, cell_of)]
+        expected = logsumexp((LEVELS.log_priors + logs)[:3]) - left_out(cell_of)
+        assert fit.offsets[face, step] == pytest.approx(expected, abs=0.01)
+
+
+def test_a_face_that_may_seem_off_by_any_amount_says_nothing(brick, rng):
+    fit = fit_of(brick, made_up_tests(brick, rng)[0], face_error=1e3)
+    np.testing.assert_allclose(fit.offsets[: len(MOTIONS)], fit.nominal, atol=0.01)
