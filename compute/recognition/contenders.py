@@ -70,6 +70,15 @@ class Contenders:
                 break
         return likelihoods or (self._completed() if self.matches else Likelihoods({}))
 
+    def weigh_as_posed(self, proposed: Iterable[Proposal]) -> Likelihoods:
+        """Test more poses with no ICP, which would settle like surfaces in unlike ways."""
+        index, cost = self._library.surfaces, self._costs[self.best]
+        for proposal in proposed:
+            at = int(index.owners[proposal.surface])
+            surface = proposal.surface - int(index.firsts[at])
+            self._test(_Candidate(at, surface, proposal.pose, cost))
+        return self._likelihoods()
+
     def match(self, known: KnownObject, surface: int, pose: Floats, passes: int = 2) -> Match:
         """Test a packed pose, once it has settled on the scan."""
         return self._judged(known, surface, self._settled(known, surface, pose, passes)[0])

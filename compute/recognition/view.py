@@ -114,12 +114,13 @@ def observe(
     method: str = "default",
     searches: Searches | None = None,
     hints: Searches = lambda _: (),
+    challenge: Callable[[Contenders], Likelihoods] | None = None,
 ) -> View:
     """Match a scan of one isolated object against the library.
 
     A scan that is empty, flat or too small is no error: it gives an undetermined view.
     `searches` take the place of the usual ones, where poses have been found already. `hints`
-    come after them, if none has convinced.
+    come after them, if none has convinced. If one then comes close, `challenge` tests more rivals.
     """
     if method not in ("default", "thesis"):
         raise InputError(f"There is no method {method!r}. Use `default` or `thesis`.")
@@ -144,6 +145,9 @@ def observe(
             own = contenders.scan
             found = searches(own) if searches else proposals(own, free, library)
             sound = contenders.weigh(chain(found, hints(own)))
+            if challenge and contenders.matches:
+                best = contenders.best
+                sound = challenge(contenders) if best.promise > best.unrelated else sound
         totals = sound.totals(library)
         ratios = np.maximum(totals[:-1] - totals[-1], _LEAST_RATIO)
         is_located = contenders and contenders.matches and not contenders.best.is_adrift
