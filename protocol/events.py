@@ -269,6 +269,11 @@ class View(Event, frozen=True, kw_only=True, tag="view"):
     timings: dict[str, float] = {}
     file: str | None = None
     visible: float | None = None  # in a scene, the share of the object that nothing hides
+    # In a scene, what stands behind `best` with the run's views so far; as in a verdict.
+    checked: float | None = None
+    resolution: float | None = None
+    unchecked: list[Feature] = []
+    checked_patches: str = ""
 
 
 class Votes(Event, frozen=True, kw_only=True, tag="votes"):

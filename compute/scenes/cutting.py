@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from beliefscan.compute.arrays import Flags, Floats, Ints
-from beliefscan.compute.geometry.bvh import first_hits, nearest_points
+from beliefscan.compute.geometry.bvh import first_hits
 from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.models.surface import Surface
 from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.scenes.bodies import Body
 from beliefscan.compute.scenes.image import CONVERGENCE, LAG, MARGIN, RangeImage
 from beliefscan.compute.scenes.leads import OWNED_SHARE, TELLING_SHARE, Board
 from beliefscan.compute.scenes.patches import BACKGROUND, CLAIMED, CREASE
@@ -22,6 +23,8 @@ _DEVIATIONS = 5.0  # median offsets, within which a hit is on the surface
 _RESTING = 0.1  # diameters above a table, from which something else must hold an object up
 _FEWEST_HITS = 100
 _FLAT, _OUTLINED = 4.0, 0.25  # noises; a share of the rays around
+_LUMP = 0.04  # of the hits
+_NEAR = 2.5  # tolerances
 _MOSTLY = 0.8
 _ACROSS = 28  # rays that measure how much shows
 
@@ -95,6 +98,17 @@ class _Window:
         is_on[is_rim] &= np.abs(offsets) < 4 * self.board.patches.noise + 0.3 * image.pixel
         return is_on
 
+    def continuing(self, agrees: Flags, normals: Floats, tolerance: float) -> Flags:
+        """Which rays end in the tangent plane of the nearest hit that agrees with a model."""
+        from scipy.ndimage import distance_transform_edt
+
+        has_one = np.asarray(agrees.any(axis=2))
+        apart, (rows, columns) = distance_transform_edt(~has_one, return_indices=True)
+        nearest = rows, columns, agrees.argmax(axis=2)[rows, columns]
+        steps = self.ends - self.ends[nearest][:, :, None]
+        heights = np.abs(np.vecdot(steps, normals[nearest][:, :, None]))
+        return np.asarray((apart <= _BAND)[..., None] & (heights < tolerance))
+
     def heights(self, chosen: Flags) -> Floats:
         """How far the chosen rays end from the table, in mm."""
         floors, points = self.board.patches.floors, self.image.ends[self.rays[chosen]]
@@ -147,7 +161,8 @@ def cut_by_pose(board: Board, surface: Surface, pose: Pose, area: float) -> Cut 
     is_boxed = (rows >= low[0]) & (rows <= high[0]) & (columns >= low[1]) & (columns <= high[1])
     is_cast = is_boxed[..., None] & (window.rays >= 0)
     gaps = np.full(window.rays.shape, np.nan)
-    gaps[is_cast] = _gaps(image, surface, pose, window.ends[is_cast])[0]
+    normals = np.zeros(window.ends.shape)
+    gaps[is_cast], _, normals[is_cast] = _gaps(image, surface, pose, window.ends[is_cast])
     is_close = window.is_free & (np.abs(gaps) < 2 * board.tolerance(surface))
     if not is_close.any():
         return None
@@ -158,6 +173,18 @@ def cut_by_pose(board: Board, surface: Surface, pose: Pose, area: float) -> Cut 
     )
     least = np.minimum(OWNED_SHARE * sizes / window.step**2, TELLING_SHARE * shares.sum())
     patches = np.flatnonzero(shares > least)
+    is_hit = _own_hits(window, Body(surface, pose), patches, gaps, normals, tolerance)
+    if not is_hit.any():
+        return None
+    cut = window.cut(is_hit, patches, gaps / tolerance)
+    return replace(cut, scan=replace(cut.scan, support=_support(board, surface, pose)))
+
+
+def _own_hits(
+    window: _Window, body: Body, patches: Ints, gaps: Floats, normals: Floats, tolerance: float
+) -> Flags:
+    """Those of a body's patches and of the creases between them, less its neighbours'."""
+    agrees = window.is_free & (np.abs(gaps) < tolerance)
     is_hit = window.hits_in(np.isin(window.labels, patches))
     is_hit |= agrees & ((window.labels == CREASE) | np.isin(window.labels, patches))[..., None]
     # Where a neighbour touches, a patch's border is not drawn to the pixel.
@@ -165,12 +192,29 @@ def cut_by_pose(board: Board, surface: Surface, pose: Pose, area: float) -> Cut 
     is_touched = _beside(is_other, window.step)[..., None] & ~(gaps > 0)
     is_touched |= _beside(window.labels == CREASE, window.step)[..., None] & (gaps < 0)
     is_hit &= agrees | ~is_touched
+    if not (is_hit & agrees).any():
+        return is_hit & agrees
+    goes_on = window.continuing(is_hit & agrees, normals, tolerance)
+    is_hit &= ~_lumps(is_hit & ~(gaps > -tolerance), goes_on, _LUMP * is_hit.sum())
+    # A crease with no neighbour beside it must be able to show a wider bore, or a longer side.
+    is_crease = (window.labels == CREASE) & ~_beside(is_other, window.step)
+    is_loose = is_crease[..., None] & window.is_free & ~is_hit
+    is_within = is_loose & (gaps > 0)
+    is_hit[is_within] = body.distances(window.ends[is_within]) < _NEAR * tolerance
+    is_hit |= is_loose & goes_on & np.isnan(gaps)
     # At an object's foot a hit goes to whichever is nearer, it or the table.
     is_hit[is_hit.copy()] = window.heights(is_hit) > np.fmin(np.abs(gaps[is_hit]), tolerance)
-    if not is_hit.any():
-        return None
-    cut = window.cut(is_hit, patches, gaps / tolerance)
-    return replace(cut, scan=replace(cut.scan, support=_support(board, surface, pose)))
+    return is_hit
+
+
+def _lumps(is_off: Flags, goes_on: Flags, most: float) -> Flags:
+    """Small groups of hits off a model, that do not continue its surface: a neighbour's tip."""
+    from scipy.ndimage import label
+
+    groups = np.broadcast_to(label(is_off.any(axis=2), np.ones((3, 3)))[0][..., None], is_off.shape)
+    sizes = np.bincount(groups[is_off], minlength=groups.max() + 1)
+    level = np.bincount(groups[is_off & goes_on], minlength=len(sizes))
+    return is_off & ((sizes < most) & (level < sizes / 2))[groups]
 
 
 def _beside(chosen: Flags, step: int) -> Flags:
@@ -206,8 +250,7 @@ def glimpses_of(board: Board, surface: Surface, pose: Pose) -> Ints:
     points, reach = pose.apply(image.points[pixels]), 1.5 * board.tolerance(surface)
     low, high = surface.hull.min(axis=0) - reach, surface.hull.max(axis=0) + reach
     is_boxed = ((points > low) & (points < high)).all(axis=1)
-    offsets = nearest_points(surface.tree, points[is_boxed])[0]
-    pixels = pixels[is_boxed][np.vecdot(offsets, offsets) < reach**2]
+    pixels = pixels[is_boxed][Body(surface, Pose()).distances(points[is_boxed]) < reach]
     own = labels[pixels]
     is_on = np.bincount(own[own >= 0], minlength=len(sizes)) > _MOSTLY * sizes
     return np.append(pixels[own == CREASE], np.flatnonzero(np.isin(labels, np.flatnonzero(is_on))))
@@ -225,15 +268,17 @@ def visible_share(board: Board, surface: Surface, pose: Pose) -> float:
     ends = image.points[image.pixels_at(places)].astype(float)
     is_read = np.isfinite(ends[:, 2])
     ends[~is_read] = image.crossings(places[~is_read])
-    gaps, cosines = _gaps(image, surface, pose, ends)
+    gaps, cosines, _ = _gaps(image, surface, pose, ends)
     shows = np.where(is_read, gaps > -2 * board.tolerance(surface), cosines <= _GRAZING)
     return int(shows.sum()) / max(int(np.isfinite(gaps).sum()), 1)
 
 
-def _gaps(image: RangeImage, surface: Surface, pose: Pose, ends: Floats) -> tuple[Floats, Floats]:
+def _gaps(
+    image: RangeImage, surface: Surface, pose: Pose, ends: Floats
+) -> tuple[Floats, Floats, Floats]:
     """How far (N, 3) rays end behind the surface, along its normal, and the cosines of their slant.
 
-    Both are NaN for a ray that misses it.
+    Both are NaN for a ray that misses it. Last come those normals, in the image's frame.
     """
     rays = pose.rotate(unit(ends * float(image.gauges[CONVERGENCE]) + (0, 0, 1)))
     ends = pose.apply(ends)
@@ -241,4 +286,4 @@ def _gaps(image: RangeImage, surface: Surface, pose: Pose, ends: Floats) -> tupl
     ranges, triangles = first_hits(surface.tree, ends - back[:, None] * rays, rays)
     cosines = np.maximum(np.abs(np.vecdot(surface.normals[triangles], rays)), _GRAZING)
     cosines[triangles < 0] = np.nan
-    return (back - ranges) * cosines, cosines
+    return (back - ranges) * cosines, cosines, surface.normals[triangles] @ pose.rotation

@@ -1,6 +1,6 @@
 """Explains a scene one object at a time, the worthiest lead first, and each ray once."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,12 +8,10 @@ import numpy as np
 
 from beliefscan.compute.arrays import Ints
 from beliefscan.compute.geometry.pose import Pose
-from beliefscan.compute.matching.proposals import Proposal
 from beliefscan.compute.models.library import Library
-from beliefscan.compute.recognition.view import Searches, View
-from beliefscan.compute.scans.prepared import PreparedScan
+from beliefscan.compute.recognition.view import View, observe
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.compute.scenes.bodies import Body, body_in, is_pinned, proposals_from
+from beliefscan.compute.scenes.bodies import Body, bodies_of, body_in, is_pinned
 from beliefscan.compute.scenes.cutting import (
     Cut,
     cut_by_pixels,
@@ -25,8 +23,7 @@ from beliefscan.compute.scenes.leads import FACING, SUPPORT, WORTH, Board
 from beliefscan.compute.scenes.leftovers import leftovers
 from beliefscan.compute.scenes.patches import CLAIMED, extent_of
 from beliefscan.compute.scenes.pool import NO_LEADS, Leads, polished, search_board
-
-Observer = Callable[[Scan, Searches | None], View]
+from beliefscan.compute.scenes.weighing import DOUBT, observe_cut
 
 _ATTEMPTS = 2
 _LEAST_VISIBLE = 0.2  # of an outline; a smaller glimpse fits too many things to be followed up
@@ -34,12 +31,11 @@ _LEAST_SUPPORT, _LEAST_PIXELS = 0.12, 50  # of what faces the sensor
 _LEAST_WORTH = 0.3  # of the support
 _WORTHIER = 1.15  # than a lead that failed on the same patch
 _RUNS_ON = 0.08  # of a cut's pixels, from which another object may lie flush with it
-_MOST_INSIDE = 0.06  # of a surface, that may seem to lie within another object
 _LEAST_LEFT = 0.05  # of the smallest object's area, for a thing to be reported
 _CLEAN = 0.6  # of the rays around a thing, that pass behind it
 _RUNS_FAR = 0.2  # from which it is not worth weighing by itself
 _GLIMPSE = 0.65  # of an outline
-_HALF, _DOUBT = 0.5, 0.05  # of an outline; a belief in `unknown`
+_HALF = 0.5  # of an outline
 _SAME_THING = 0.7  # of the pixels
 _RIVALS = 20
 
@@ -58,6 +54,12 @@ class Find:
     view: View
     visible: float | None = None
 
+    @property
+    def poses(self) -> dict[str, Pose]:
+        """From each object that passed to the scene, if the scene's search found it."""
+        passed = () if self.visible is None else self.view.passed
+        return {name: lying.pose for name in passed if (lying := self.view.pose_of(name))}
+
 
 class _Trial(NamedTuple):
     """A body, the scan that was cut for it, and what that shows; None if it plainly runs on."""
@@ -71,9 +73,10 @@ class _Trial(NamedTuple):
 class Explanation:
     """The finds so far, and the board on which they have claimed their pixels."""
 
-    def __init__(self, board: Board, library: Library, observer: Observer) -> None:
+    def __init__(self, board: Board, library: Library, priors: Mapping[str, float] | None) -> None:
         self.finds: list[Find] = []
-        self._board, self._index, self._observer = board, library.surfaces, observer
+        self._board, self._library, self._priors = board, library, priors
+        self._index = library.surfaces
         self._frame = board.patches.image.frame
         self._bodies: list[Body] = []
         self._refused: list[_Trial] = []
@@ -118,7 +121,7 @@ class Explanation:
         return leads[is_seen & is_new & (worth > _LEAST_WORTH * support)]
 
     def _follow(self, lead: Leads) -> _Trial | None:
-        [body], area = self._bodies_of(lead), float(lead.table[0, SUPPORT])
+        [body], area = bodies_of(lead, self._index), float(lead.table[0, SUPPORT])
         if not (cut := self._cut_for(body, area)):
             return None
         if cut.beyond.mean() > _RUNS_FAR:
@@ -135,10 +138,14 @@ class Explanation:
         rivals = polished(self._board, self._index, near.firsts(near.surfaces, 2)[:_RIVALS], 2)
         # A glimpse also fits objects that no vote was cast for.
         is_wide = not may_recut or visible_share(self._board, *body) < _GLIMPSE
-        view = self._observe(cut, [body, *self._bodies_of(rivals)], is_wide)
+        view = self._observe(cut, [body, *bodies_of(rivals, self._index)], is_wide)
         winner = body_in(view, self._frame) if view.passed else None
         if not winner or winner.fills_space_of(body):
             return _Trial(winner or body, area, cut, view)
+        if view.best is None and any(
+            body.surface in self._library[name].shape.surfaces for name in view.passed
+        ):
+            return _Trial(winner, area, cut, view)  # a cut for either would favour it
         # The cut was made for another pose, and may lack what speaks against this one.
         if not (again := self._cut_for(winner, area)):
             return None
@@ -170,7 +177,7 @@ class Explanation:
     def _stands_alone(self, trial: _Trial) -> bool:
         """Each of two flush objects hides an end of the other, so a weak fit must not vouch."""
         view, is_seen = trial.view, visible_share(self._board, *trial.body) > _HALF
-        return bool(view and view.passed and is_pinned(view) and is_seen and view.unknown < _DOUBT)
+        return bool(view and view.passed and is_pinned(view) and is_seen and view.unknown < DOUBT)
 
     def _refusal_of(self, pixels: Ints) -> Find | None:
         for trial in self._refused:
@@ -190,7 +197,7 @@ class Explanation:
         could_be_known = extent_of(board.patches.image.points[pixels]) < self._index.diameters.max()
         leads = self._leads[np.isin(self._leads.patches, board.labels[pixels])].ranked()[:1]
         is_wide = not len(leads) or (could_be_known and cut.clear_share > _CLEAN)
-        view = self._observe(cut, self._bodies_of(leads), bool(is_wide))
+        view = self._observe(cut, bodies_of(leads, self._index), bool(is_wide))
         body = body_in(view, self._frame) if view.passed else None
         if body:
             own = self._cut_for(body, len(pixels))
@@ -198,14 +205,12 @@ class Explanation:
             if trial and self._accept(trial):
                 return
             # Too little of that object shows, or it cannot lie there.
-            view = self._observer(cut.scan, lambda _: [])
+            view = observe(cut.scan, self._library, priors=self._priors, searches=lambda _: [])
         self.finds.append(Find(cut.scan, view))
 
     def _observe(self, cut: Cut, starts: list[Body], is_wide: bool) -> View:
-        def searches(scan: PreparedScan) -> list[list[Proposal]]:
-            return [proposals_from(scan, self._frame, self._index, starts, is_wide)]
-
-        return self._observer(cut.scan, searches)
+        in_scene = [one.posed_from(self._frame.inverse()) for one in starts]
+        return observe_cut(cut.scan, self._library, self._priors, in_scene, is_wide)
 
     def _accept(self, trial: _Trial) -> bool:
         body, view, board = trial.body, trial.view, self._board
@@ -220,15 +225,10 @@ class Explanation:
 
     def _cut_for(self, body: Body, area: float) -> Cut | None:
         """None unless enough of it would show, and it keeps out of what has been found."""
-        board, points = self._board, body.pose.inverse().apply(body.surface.samples[:128, :3])
-        depth = 2 * board.tolerance(body.surface)
-        if any(one.share_inside(points, depth) > _MOST_INSIDE for one in self._bodies):
+        board = self._board
+        if any(body.reaches_into(one, 2 * board.tolerance(body.surface)) for one in self._bodies):
             return None
         if visible_share(board, *body) < _LEAST_VISIBLE:
             return None
         cut = cut_by_pose(board, *body, area)
         return cut if cut and cut.is_telling(board.patches.noise) else None
-
-    def _bodies_of(self, leads: Leads) -> list[Body]:
-        rows = zip(leads.surfaces, leads.table, strict=True)
-        return [Body(self._index.surfaces[at], Pose.unpack(row[:12])) for at, row in rows]

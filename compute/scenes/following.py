@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
-from beliefscan.compute.geometry.bvh import nearest_points
 from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.recognition import View
@@ -54,8 +53,7 @@ def _share_on(view: View, points: Floats) -> float:
     body = body_in(view, (view.to_table or Pose()).inverse()) if view.passed else None
     if not body:
         return 0.0
-    gaps = np.linalg.norm(nearest_points(body.surface.tree, body.pose.apply(points))[0], axis=1)
-    return float(np.mean(gaps < _NEAR * body.surface.diameter))
+    return float(np.mean(body.distances(points) < _NEAR * body.surface.diameter))
 
 
 def _share_by(hits: Floats, points: Floats) -> float:

@@ -28,6 +28,7 @@ _MOST_PLANES = 10
 _PLANE_SAMPLE = 600
 _WIDER = 1.1  # than the widest object, for a plane to be none's
 _FEW_BEHIND = 0.03  # of the pixels in patches
+_STRIP = 0.15  # half a plane's width, over its spread
 _ON_PLANE = 0.8  # of a table's thickness
 _DIRECTIONS = spread_directions(24)[:12].astype(np.float32)
 
@@ -61,14 +62,15 @@ class Patches:
     @cached_property
     def floors(self) -> list[Table]:
         """The planes with nothing behind them, unlike the near wall of a bin."""
+        return [*filter(self.is_floor, self.planes)]
+
+    def is_floor(self, plane: Table) -> bool:
         pixels = sample(np.flatnonzero(self.labels >= 0), _PLANE_SAMPLE)
         points = self.image.frame.apply(self.image.points[pixels])
-        return [
-            plane
-            for plane in self.planes
-            if np.count_nonzero((plane.clearance(points) < -2) & plane.covers(points))
-            <= _FEW_BEHIND * len(points)
-        ]
+        # Nothing lies under the strip that is a bin's rim, but the parts lie beside it.
+        is_strip = np.abs(plane.rim[:, 2]).min() < _STRIP * plane.spread
+        is_behind = (plane.clearance(points) < -2) & (plane.covers(points) | is_strip)
+        return bool(is_behind.sum() <= _FEW_BEHIND * len(points))
 
     @cached_property
     def is_off_table(self) -> Flags:
@@ -138,7 +140,9 @@ def _on_plane(patches: Patches, plane: Table, own: Ints) -> Ints:
 
     is_glimpse = is_on(patches.probes[:, :16].ravel()).reshape(-1, 16).mean(axis=1) > 0.7
     is_glimpse[labels[own[0]]] = True
-    near = np.flatnonzero((labels == CREASE) | ((labels >= 0) & is_glimpse[np.maximum(labels, 0)]))
+    is_near = (labels >= 0) & is_glimpse[np.maximum(labels, 0)]
+    # The plane of a bin's rim cuts through the parts that stand in it.
+    near = np.flatnonzero(is_near | (labels == CREASE) if patches.is_floor(plane) else is_near)
     return near[is_on(near)]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.isolation import Background, find_table, split_scene
 from beliefscan.compute.models.library import Library
-from beliefscan.compute.recognition.view import Searches, View, observe
+from beliefscan.compute.recognition.view import View, observe
 from beliefscan.compute.scans.sampling import check_faces_sensor
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.scenes.finding import Explanation, Find
@@ -28,14 +28,14 @@ def find_in_scene(
     method: str = "default",
     background: Background | None = None,
 ) -> list[Find]:
-    """The known objects, least hidden first, and then the other things, largest first.
+    """The named objects and then the undecided ones, least hidden first; then the rest by size.
 
     No table is needed if the scene's rays are known. If they are not, and by the thesis's method,
     it is cut into objects by shape alone, which needs a table or a `background`.
     """
 
-    def observer(scan: Scan, searches: Searches | None = None) -> View:
-        return observe(scan, library, priors=priors, method=method, searches=searches)
+    def observer(scan: Scan) -> View:
+        return observe(scan, library, priors=priors, method=method)
 
     if (
         not (scene.has_rays and library and method == "default")
@@ -53,7 +53,7 @@ def find_in_scene(
         hits = replace(scene, points=image.ends[image.rays[image.is_hit, 0]])
         is_background[image.is_hit] = background.explains(hits)
     board = Board(find_patches(image, diameters.max(), is_background))
-    explanation = Explanation(board, library, observer)
+    explanation = Explanation(board, library, priors)
     explanation.add_known()
     explanation.add_leftovers(has_background=background is not None)
     if not (explanation.finds or background or scene.clear is not None or find_table(scene)):

@@ -85,6 +85,7 @@ def _view(view: events.View) -> str:
         lines.append(
             f"  {view.visible:.0%} shows; at {at} in the {pose.frame} frame, turned by [{rows}]"
         )
+        lines += [f"  {line}" for line in _assurance(view)]
     if len(view.parts) > 1:
         lines.append(f"  parts: {', '.join(map(_part, view.parts))}")
     return "\n".join(lines)
@@ -122,20 +123,20 @@ def _verdict(verdict: events.Verdict) -> str:
     return f"{text}\n  {verdict.detail}" if verdict.nearest else text
 
 
-def _assurance(verdict: events.Verdict) -> list[str]:
-    if verdict.checked is None:
+def _assurance(named: events.Verdict | events.View) -> list[str]:
+    if named.checked is None:
         return []
-    lines = [f"checked {verdict.checked:.0%} of its surface; sizes to {verdict.resolution:.1f} mm"]
-    if verdict.unchecked:
+    lines = [f"checked {named.checked:.0%} of its surface; sizes to {named.resolution:.1f} mm"]
+    if named.unchecked:
         # Plain faces come last, and are only counted.
-        recesses = [one for one in verdict.unchecked if one.kind != "face"][:MOST_BARS]
+        recesses = [one for one in named.unchecked if one.kind != "face"][:MOST_BARS]
         told = [
             f"{one.kind} at ({numbers_text([round(x) for x in one.center])})" for one in recesses
         ]
-        rest = len(verdict.unchecked) - len(recesses)
+        rest = len(named.unchecked) - len(recesses)
         lines.append("not reached: " + "; ".join(told + [counted(rest, "other face")] * bool(rest)))
-    if verdict.pose and verdict.pose.rivals:
-        lines.append(f"it could also lie in {counted(len(verdict.pose.rivals), 'other way')}")
+    if named.pose and named.pose.rivals:
+        lines.append(f"it could also lie in {counted(len(named.pose.rivals), 'other way')}")
     return lines
 
 

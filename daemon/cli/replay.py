@@ -15,7 +15,7 @@ from beliefscan.daemon.cli.files.library import up_to_date
 from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import note, print_json, print_table, progress_bar
 from beliefscan.daemon.operations import messages
-from beliefscan.daemon.operations.replay import SOUND_REASONS, recognizer_under, recorded_scans
+from beliefscan.daemon.operations.replay import SOUND_REASONS, recognizer_under, weigh_again
 from beliefscan.daemon.operations.upkeep import Renamings
 from beliefscan.daemon.storage.folder import JOURNAL_FILE, LIBRARY_FILE
 from beliefscan.daemon.storage.journal import Journal, PrunedError
@@ -75,7 +75,7 @@ def _verdict_today(
     priors = _priors_today(stated, library)
     recognizer = recognizer_under(replace(conditions, priors=priors), library)
     try:
-        evidence = recognizer.weigh(recorded_scans(journal, run))
+        evidence = weigh_again(recognizer, journal, run, renamed)
     except PrunedError:
         return None
     return messages.verdict_message(evidence, run=run)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -24,6 +24,8 @@ if TYPE_CHECKING:  # `fit --json` has no use for these, which are slow to import
     from beliefscan.compute.planning import Suggestion
     from beliefscan.compute.recognition import Evidence, KnownObject, ObjectPose, View
     from beliefscan.compute.rig import RigModel
+
+_Naming = TypeVar("_Naming", events.View, events.Verdict)
 
 CLOUD_POINTS = 5000
 MODEL_TRIANGLES = 50_000
@@ -109,7 +111,7 @@ def verdict_message(
     evidence: Evidence, *, run: int, undecided: events.Reason = "budget", robot: Pose | None = None
 ) -> events.Verdict:
     """`undecided` is the reason to give if the evidence does not reach a conclusion."""
-    from beliefscan.compute.recognition.findings import assurance, nearest
+    from beliefscan.compute.recognition.findings import nearest
 
     outcome = evidence.outcome
     is_named = outcome == "identified"
@@ -125,16 +127,9 @@ def verdict_message(
         label=evidence.label,
         candidates=[name for name, p in ranked if p >= LEAST_CANDIDATE and name in evidence.votes],
     )
-    if verdict.object and (sure := assurance(evidence, verdict.object)):
-        unchecked = [events.Feature(one.kind, at.tolist(), one.width) for one, at in sure.unchecked]
-        return replace(
-            verdict,
-            checked=sure.checked,
-            resolution=sure.resolution,
-            unchecked=unchecked,
-            checked_patches=in_ninths(sure.checked_patches),
-        )
-    if not is_named and (near := nearest(evidence)):
+    if verdict.object:
+        return with_assurance(verdict, evidence, verdict.object)
+    if near := nearest(evidence):
         deviations = [
             events.Deviation(one.center.tolist(), one.depth, one.area, one.words)
             for one in near.deviations
@@ -146,6 +141,22 @@ def verdict_message(
         detail = near.words if outcome or not evidence.doubt else f"{near.words}; {evidence.doubt}"
         return replace(verdict, nearest=closest, detail=detail, checked_patches=patches)
     return verdict
+
+
+def with_assurance(message: _Naming, evidence: Evidence, name: str) -> _Naming:
+    """With what was checked of the named object, and what was not."""
+    from beliefscan.compute.recognition.findings import assurance
+
+    if not (sure := assurance(evidence, name)):
+        return message
+    unchecked = [events.Feature(one.kind, at.tolist(), one.width) for one, at in sure.unchecked]
+    return replace(
+        message,
+        checked=sure.checked,
+        resolution=sure.resolution,
+        unchecked=unchecked,
+        checked_patches=in_ninths(sure.checked_patches),
+    )
 
 
 def advice_message(

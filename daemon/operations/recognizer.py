@@ -1,8 +1,8 @@
 """The one way from scans to a run's evidence and its messages: live, from files, or replayed."""
 
 import time
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -12,7 +12,7 @@ from beliefscan.compute.isolation import Background
 from beliefscan.compute.recognition import Evidence, Library, View
 from beliefscan.compute.recognition.evidence import DEFAULT_CONFIDENCE
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.compute.scenes import Find
+from beliefscan.compute.scenes import Find, observe_again
 from beliefscan.daemon.operations import messages
 from beliefscan.daemon.operations.scenes import finds_in
 from beliefscan.protocol import commands, events
@@ -25,6 +25,7 @@ class Step:
     Attributes:
         position: Of the stages, if the rig took it.
         visible: The share of the thing that shows, if it was found in a scene.
+        found: The poses in which it was found there.
     """
 
     scan: Scan
@@ -32,6 +33,7 @@ class Step:
     timings: dict[str, float]
     position: events.Position | None = None
     visible: float | None = None
+    found: Mapping[str, Pose] = field(default_factory=dict)
 
     def messages(
         self, run: int, *, file: str | None = None, robot: Pose | None = None
@@ -48,6 +50,8 @@ class Step:
             robot=robot,
             tracks=evidence.latest_tracks,
         )
+        if self.visible is not None and view.best:
+            view = messages.with_assurance(view, evidence, view.best)
         return replace(view, visible=self.visible), messages.votes_message(evidence, run=run)
 
 
@@ -78,6 +82,9 @@ class Recognizer:
     def finds(self, scene: Scan, background: Background | None) -> list[Find]:
         return finds_in(scene, self.library, background, self._priors, self._method)
 
+    def find_again(self, scan: Scan, poses: Mapping[str, Pose]) -> Find:
+        return Find(scan, observe_again(scan, self.library, self._priors, poses))
+
     def step(
         self,
         evidence: Evidence,
@@ -90,11 +97,4 @@ class Recognizer:
         find = seen if isinstance(seen, Find) else Find(seen, self.observe(seen, evidence))
         evidence = recognition.accumulate(evidence, find.view)
         timings["recognize"] += time.perf_counter() - began
-        return Step(find.scan, evidence, timings, position, find.visible)
-
-    def weigh(self, scans: Iterable[Scan]) -> Evidence:
-        """The evidence of a whole run."""
-        evidence = self.no_evidence
-        for scan in scans:
-            evidence = self.step(evidence, scan).evidence
-        return evidence
+        return Step(find.scan, evidence, timings, position, find.visible, find.poses)

@@ -1,12 +1,12 @@
 """Uses recorded runs again."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.recognition import Library
+from beliefscan.compute.recognition import Evidence, Library
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.operations.recognizer import Recognizer
-from beliefscan.daemon.storage.arrays import scan_from_blob
+from beliefscan.daemon.storage.arrays import found_in_blob, scan_from_blob
 from beliefscan.daemon.storage.journal import Conditions, Journal
 
 # Runs that ended otherwise never had their reference rays confirmed.
@@ -17,8 +17,17 @@ def recognizer_under(conditions: Conditions, library: Library) -> Recognizer:
     return Recognizer(library, conditions.method, conditions.priors, conditions.confidence)
 
 
-def recorded_scans(journal: Journal, run: int) -> Iterator[Scan]:
-    return (scan_from_blob(packed) for _, packed in journal.scans(run))
+def weigh_again(
+    recognizer: Recognizer, journal: Journal, run: int, renamed: Callable[[str], str] = str
+) -> Evidence:
+    """A run's evidence. What was found in a scene is sought where it lay."""
+    evidence = recognizer.no_evidence
+    for _, packed in journal.scans(run):
+        scan = scan_from_blob(packed)
+        poses = {renamed(name): pose for name, pose in found_in_blob(packed).items()}
+        seen = recognizer.find_again(scan, poses) if poses else scan
+        evidence = recognizer.step(evidence, seen).evidence
+    return evidence
 
 
 def scans_to_learn(journal: Journal, run: int) -> list[Scan]:
@@ -27,4 +36,4 @@ def scans_to_learn(journal: Journal, run: int) -> list[Scan]:
     if summary.reason not in SOUND_REASONS or not summary.views:
         how = f"ended as {summary.reason}" if summary.reason else "is still open"
         raise InputError(f"Run {run} {how}, with {summary.views} views. Teach from another.")
-    return list(recorded_scans(journal, run))
+    return [scan_from_blob(packed) for _, packed in journal.scans(run)]

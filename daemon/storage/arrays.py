@@ -37,12 +37,21 @@ def unpack_arrays(data: bytes) -> dict[str, NDArray[Any]]:
         raise DamagedFileError(f"Stored data is damaged ({error}). Restore a backup.") from error
 
 
-def scan_to_blob(scan: Scan) -> bytes:
+def scan_to_blob(scan: Scan, found: Mapping[str, Pose] | None = None) -> bytes:
+    """`found` holds the poses of the objects for which the scan was cut out of a scene."""
     arrays = {name: getattr(scan, name) for name in (*_RAY_FIELDS, "noise")}
     arrays["sensor"] = astuple(scan.sensor) if scan.sensor else None
     if scan.to_table is not None:
         arrays |= {"rotation": scan.to_table.rotation, "translation": scan.to_table.translation}
+    if found:
+        arrays |= {"found": [*found], "found poses": [pose.packed() for pose in found.values()]}
     return pack_arrays({name: array for name, array in arrays.items() if array is not None})
+
+
+def found_in_blob(data: bytes) -> dict[str, Pose]:
+    arrays = unpack_arrays(data)
+    pairs = zip(arrays.get("found", ()), arrays.get("found poses", ()), strict=True)
+    return {str(name): Pose.unpack(pose) for name, pose in pairs}
 
 
 def scan_from_blob(data: bytes) -> Scan:

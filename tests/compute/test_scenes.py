@@ -6,11 +6,14 @@ import numpy as np
 import pytest
 
 from beliefscan.compute.geometry.pose import Pose, frame_along, random_rotation
+from beliefscan.compute.geometry.solids import as_mesh
 from beliefscan.compute.recognition import Library, learn_object
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.compute.scenes import find_in_scene
+from beliefscan.compute.scenes import find_in_scene, heap_names, observe_again
 from beliefscan.compute.scenes.image import range_image
 from beliefscan.compute.simulation import Group, Sensor, measure
+from beliefscan.daemon.storage.arrays import found_in_blob, scan_from_blob, scan_to_blob
+from benchmarks.cast_rig import CastRig, instrument_for
 from tests.compute.test_isolation import CAMERA, box, photograph, pot
 
 SIZES = {"brick": (80, 50, 30), "long_brick": (100, 50, 30), "cube": (40, 40, 40)}
@@ -53,6 +56,24 @@ def test_no_table_is_needed(library):
 def test_surface_that_runs_on_counts_against_a_name(library):
     finds = find_in_scene(photograph([box((90, 50, 30), (0, 0, 0), 25)])[0], library)
     assert [find.view.likeliest for find in finds] == [None]
+
+
+def test_siblings_that_differ_only_where_hidden_get_no_name(library):
+    things = [lying("long_brick", (0, 0, 0)), box((70, 90, 45), (48, 0, 0), 10)]
+    finds = find_in_scene(photograph(things)[0], library)
+    [view] = [find.view for find in finds if find.view.passed]
+    assert (view.best, view.pose, set(view.passed)) == (None, None, {"brick", "long_brick"})
+    [find] = find_in_scene(photograph(things)[0], library, priors={"brick": 1e-4})[:1]
+    assert find.view.best == "long_brick"
+
+
+def test_a_find_is_weighed_again_where_it_lay(library):
+    things = [lying("brick", (0, 0, 0), 20), lying("cube", (0, 0, 30), 50)]
+    find = find_in_scene(photograph(things)[0], library)[-1]
+    blob = scan_to_blob(find.scan, find.poses)
+    again = observe_again(scan_from_blob(blob), library, None, found_in_blob(blob))
+    assert [*found_in_blob(blob)] == [again.best] == ["brick"]
+    assert again.belief == pytest.approx(find.view.belief, abs=0.01)
 
 
 def test_a_stranger_is_reported_with_no_name(library):
@@ -125,3 +146,13 @@ def test_the_image_holds_each_pixels_most_central_ray_and_its_normal():
     np.minimum.at(least, pixels, offsets)
     assert offsets[image.rays[image.is_hit, 0]] == pytest.approx(least[image.is_hit], abs=1e-3)
     assert np.median(image.frame.rotate(image.normals[image.is_hit])[:, 2]) > 0.999
+
+
+@pytest.mark.parametrize("top", ["cube", None], ids=["stacked", "one thicker part"])
+def test_a_rigs_sparse_views_show_a_stack_but_not_in_a_variant(library, top):
+    stack = Group([lying("brick", (0, 0, 0)), lying("cube", (8, 0, 30), 25)])
+    solid = as_mesh(stack if top else box((80, 50, 36), (0, 0, 0)))
+    rig = CastRig(instrument_for([solid], pitch=4.0), solid, np.eye(3), np.random.default_rng(0))
+    evidence = rig.identify(library)
+    names = heap_names(evidence)
+    assert (evidence.outcome, names and sorted(names)) == ("unknown", top and ["brick", "cube"])

@@ -41,3 +41,11 @@ def test_the_stored_empty_rig_is_taken_away(serve, connect, state):
     client.start()
     points = photograph([standing("lemon", 0)], (TABLE, FIXTURE))[0].points - CAMERA
     assert client.submit(points, origin=(0, 0, 0), scene=True).view.best == "lemon"
+
+
+def test_a_find_says_what_was_checked_and_keeps_its_name_under_new_priors(client):
+    client.start()
+    view = client.call(commands.Submit(scan=scene(standing("lemon", 0)), scene=True)).view
+    assert 0.2 < view.checked < 0.7
+    assert 0 < view.resolution < 20
+    assert client.call(commands.SetPriors(priors={"lemon": 0.1})).votes.best == "lemon"

@@ -17,7 +17,7 @@ from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.scenes import Find, heap_names
 from beliefscan.daemon.operations import messages
 from beliefscan.daemon.operations.recognizer import Step
-from beliefscan.daemon.operations.replay import recognizer_under, recorded_scans
+from beliefscan.daemon.operations.replay import recognizer_under, weigh_again
 from beliefscan.daemon.operations.robot import (
     Sharpening,
     loading_position,
@@ -176,7 +176,7 @@ class Run:
         latest, context = self.open_view, self.context
         assert latest is not None
         scan, (view, votes) = latest.scan, self.preview()
-        stamped = context.publisher.record(view, votes, scan=scan_to_blob(scan))
+        stamped = context.publisher.record(view, votes, scan=scan_to_blob(scan, latest.found))
         self.evidence, self.open_view = latest.evidence, None
         if latest.position and self.overhang is None:
             instrument = context.instrument
@@ -195,7 +195,7 @@ class Run:
             self.close_view()
         conditions = msgspec.structs.replace(self._conditions, priors=priors)
         journal, recognizer = self.context.journal, recognizer_under(conditions, self.library)
-        self.evidence = recognizer.weigh(recorded_scans(journal, self.number))
+        self.evidence = weigh_again(recognizer, journal, self.number)
         journal.amend_run(self.number, conditions)
         self._conditions, self._recognizer = conditions, recognizer
         votes = messages.votes_message(self.evidence, run=self.number)
@@ -242,7 +242,7 @@ class Run:
         """With what the rig can add to a verdict that has no name."""
         if not len(self.sights) or verdict.reason in ("identified", "empty"):
             return verdict
-        if verdict.reason == "unknown" and (names := heap_names(self.evidence)):
+        if verdict.reason == "unknown" and (names := heap_names(self.evidence)) is not None:
             several = messages.no_verdict(self.number, verdict.views, "several", SEVERAL)
             return msgspec.structs.replace(several, candidates=names)
         is_spent = verdict.views >= self.context.config.scan.max_views
