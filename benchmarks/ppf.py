@@ -6,6 +6,7 @@ best overlap wins. It is in OpenCV's contrib build, which `make bench` puts on `
 
 import importlib
 import importlib.util
+import time
 
 import numpy as np
 import trimesh
@@ -26,6 +27,7 @@ from benchmarks.trials import belief_seconds, learn_from_meshes
 
 _STEP = 0.05  # of the diameter, as in the paper
 _REFERENCE_SHARE = 1 / 5  # as in the paper
+_SCENE_REFERENCE_SHARE = 1 / 40
 _REFINED = 5
 _VOXEL, _OVERLAP = 2.0, 3.0  # mm
 
@@ -108,6 +110,24 @@ class Model:
                 overlap = np.mean(closest(self._tree, to_model.apply(some[:, :3]))[0] < _OVERLAP)
                 best = max(best, (to_model.inverse(), overlap), key=lambda found: found[1])
         return best
+
+    def search(self, scene):
+        """The best pose in an `oriented_points` cloud of a whole scene, and the seconds it took.
+
+        The settings are those of OpenCV's sample, `ppf_load_match`, but for the scene's sampling.
+        That is a share of the scene's own box, so it is set to match the model's step.
+        """
+        voters, model = _thinned(scene, self._step), _thinned(self._cloud, self._step / 2)
+        step, began = self._step / np.ptp(voters[:, :3], axis=0).max(), time.process_time()
+        proposals = self._detector.match(voters, _SCENE_REFERENCE_SHARE, step)[:_REFINED]
+        results = self._ppf.ICP(100).registerModelToScene(model, scene, proposals)[1]
+        seconds, tree = time.process_time() - began, tree_of(scene[:, :3].astype(float))
+        poses = [Pose(m[:3, :3], m[:3, 3]) for one in results if np.isfinite(m := one.pose).all()]
+
+        def overlap(pose):
+            return np.mean(closest(tree, pose.apply(model[:, :3]))[0] < _OVERLAP)
+
+        return max(poses, key=overlap, default=Pose()), seconds
 
 
 class Recogniser:
