@@ -8,11 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
-from beliefscan.compute.models.library import Library
+from beliefscan.compute.models.library import KnownObject, Library
+from beliefscan.compute.models.shape import PATCHES
 from beliefscan.compute.recognition import assumptions as assume
-from beliefscan.compute.recognition.variants import variants_of
+from beliefscan.compute.recognition.object_pose import RIVAL_RANGE
+from beliefscan.compute.recognition.variants import FIRST_PLACE, variants_of
 
 _VARIANT_HANDICAP = 5.0
+_UNTESTED = 0.5  # in log likelihood, between an object and its variant
 
 
 def log_sum(logs: Floats, axis: int = 0) -> Floats:
@@ -25,6 +28,23 @@ def log_sum(logs: Floats, axis: int = 0) -> Floats:
 def promise_of(log_likelihoods: Floats) -> float:
     """Over an object's hypotheses: its own, or its best variant's less a generous prior."""
     return max(float(log_likelihoods[0]), float(log_likelihoods.max()) - _VARIANT_HANDICAP)
+
+
+def over_poses(known: KnownObject, logs: Floats) -> Floats:
+    """(H,) an object's log likelihoods, summed over the poses of (P, H) ones.
+
+    A part that lacks the one feature which spoils a symmetry fits each pose that the symmetry
+    allows as well as it fits those that hide the feature.
+    """
+    sums, counts = log_sum(logs), variants_of(known).poses_without
+    for at in np.flatnonzero(counts > 1):
+        own = logs[:, FIRST_PLACE + PATCHES + at]
+        hidden = own[np.abs(own - logs[:, 0]) < _UNTESTED]
+        if len(hidden):
+            hidden = hidden[hidden > hidden.max() - RIVAL_RANGE]
+            lacking = log_sum(hidden) + math.log(counts[at] / len(hidden))
+            sums[FIRST_PLACE + PATCHES + at] = max(sums[FIRST_PLACE + PATCHES + at], lacking)
+    return sums
 
 
 def passing(log_ratios: Floats) -> list[int]:

@@ -13,7 +13,7 @@ from beliefscan.compute.matching.fine_icp import fine_icp
 from beliefscan.compute.matching.proposals import Proposal, by_siblings, icp_reach
 from beliefscan.compute.models.library import KnownObject, Library
 from beliefscan.compute.recognition import assumptions as assume
-from beliefscan.compute.recognition.belief import Likelihoods, log_sum
+from beliefscan.compute.recognition.belief import Likelihoods, log_sum, over_poses
 from beliefscan.compute.recognition.likelihood import Match, judge
 from beliefscan.compute.recognition.object_pose import RIVAL_RANGE, is_same_pose
 from beliefscan.compute.recognition.sensor_errors import estimate_sensor
@@ -239,7 +239,7 @@ class Contenders:
     def _likelihoods(self) -> Likelihoods:
         best = max(max(one.promise, one.unrelated) for one in self._costs)
         tested = {
-            at: log_sum(np.array([one.log_likelihoods for one in own]))
+            at: over_poses(own[0].known, np.array([one.log_likelihoods for one in own]))
             for at, own in self.matches.items()
         }
         unrelated = float(log_sum(np.array([one.unrelated for one in self._costs])))

@@ -24,6 +24,7 @@ from beliefscan.compute.recognition.belief import (
     Posterior,
     log_sum,
     multiplied,
+    over_poses,
     with_relatives,
 )
 from beliefscan.compute.recognition.object_pose import ObjectPose, pose_among
@@ -231,7 +232,7 @@ def _on_table(poses: Sequence[PoseHypothesis], posed: Mapping[View, float]) -> l
         return []
     apart = multiplied([view.likelihoods for view in posed], [*posed.values()])
     tested = {
-        at: log_sum(np.array([one.log_likelihoods for one in poses if one.index == at]))
-        for at in {one.index for one in poses}
+        at: over_poses(known, np.array([one.log_likelihoods for one in poses if one.index == at]))
+        for at, known in {one.index: one.known for one in poses}.items()
     }
     return [replace(apart, tested=tested)]

@@ -17,7 +17,8 @@ from beliefscan.compute.simd.tables import evenly
 
 _GROUP, _FEWEST_IN_GROUP, _SQUARES = 16, 12, 16
 _MEDIAN_CHI_SQUARED = 0.455
-_STEEPEST, _SLANT_MARGIN = 0.02, 2.0  # a share of the hits; degrees
+_STEEPEST = 0.02  # share of the hits
+_SLANT_MARGIN, _GRAZING = 4.0, 80.0  # degrees; beyond the latter, faces slip between the rays
 _TWIST = 1.3  # a ripple, over the twist that it makes
 _STRAY = 7.0  # median offsets
 _EVEN_SHARE = 0.1
@@ -71,12 +72,12 @@ def _twists(places: Floats, values: Floats) -> Floats:
 
 
 def _max_slant(tests: RayTests) -> float:
-    """A sensor that has read steep faces reads them."""
+    """A sensor that has read steep faces is sure to read those that are a little less so."""
     gains = np.sort(np.append(tests.table[tests.outcomes == AGREES, GAIN], 1))
     sideways = assume.SIDEWAYS_ERROR**2
     squared = (gains[int(_STEEPEST * len(gains))] ** 2 - sideways) / (1 - sideways)
     steepest = math.degrees(math.acos(math.sqrt(min(max(squared, 0), 1))))
-    return min(max(steepest + _SLANT_MARGIN, USUAL_MAX_SLANT), 90.0)
+    return min(max(steepest - _SLANT_MARGIN, USUAL_MAX_SLANT), _GRAZING)
 
 
 def _plain_limit(noise: float) -> float:

@@ -13,10 +13,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from beliefscan.compute.arrays import Floats, Ints
-from beliefscan.compute.geometry.bvh import nearest_points
-from beliefscan.compute.geometry.pose import rotation_about, spread_directions, unit
+from beliefscan.compute.geometry.bvh import nearest_points, triangles_of
+from beliefscan.compute.geometry.pose import Pose, rotation_about, spread_directions, unit
 from beliefscan.compute.models.library import KnownObject
 from beliefscan.compute.models.shape import PATCHES
+from beliefscan.compute.models.surface import SAMPLES
 from beliefscan.compute.recognition import assumptions as assume
 from beliefscan.compute.recognition.displacements import (
     EDGE_LOSS,
@@ -45,6 +46,7 @@ SIZES, FIRST_PLACE = slice(1, 1 + MODES * WIDTH), 1 + MODES * WIDTH
 # A pose stands for all within so many radians, or diameters, of it. Further ones are sought apart.
 POSE_TURN, POSE_SHIFT = 0.1, 0.3
 _MOST_IMAGES = 48
+_DETAILS, _LARGEST_FEATURE = 16, 0.15  # points on each feature; share of the surface
 
 
 AS_MADE, DISTORTED, NEAR_DOUBLE, ANY_SIZE = range(4)
@@ -180,6 +182,29 @@ class Variants:
         """(PATCHES,) the face that each patch's centre lies on."""
         surface = self._shape.surfaces[0]
         return surface.face_of[nearest_points(surface.tree, self._shape.patches[:, :3])[1]]
+
+    @cached_property
+    def poses_without(self) -> Ints:
+        """(F,) for each feature, how many poses of a part that lacks it look the same."""
+        shape, surface = self._shape, self._shape.surfaces[0]
+        counts, features = np.ones(len(shape.features), int), shape.features
+        if not features:
+            return counts
+        middles = triangles_of(surface.tree).mean(axis=1)
+        details = [evenly(middles[surface.feature_of == at], _DETAILS) for at in range(len(counts))]
+        owners = np.repeat(np.arange(-1, len(counts)), [SAMPLES, *map(len, details)])
+        points = np.vstack([surface.samples[:, :3], *details])
+        centers = np.array([one.center for one in features])[:, None]
+        radii = np.array([[np.hypot(one.width, one.length) / 2 + self.least] for one in features])
+        for motion in shape.symmetry.look_alikes:
+            moved = Pose.unpack(motion).apply(points)
+            is_off = np.linalg.norm(nearest_points(surface.tree, moved)[0], axis=1) > self.least / 2
+            if is_off[:SAMPLES].mean() < _LARGEST_FEATURE:
+                apart = [np.linalg.norm(p[is_off] - centers, axis=2) for p in (points, moved)]
+                is_all = (np.minimum(*apart) < radii).all(axis=1)
+                blamed = np.flatnonzero(is_all & np.isin(np.arange(len(counts)), owners[is_off]))
+                counts[blamed[radii[blamed, 0].argsort()[:1]]] += 1
+        return counts
 
     @cached_property
     def place_centers(self) -> Floats:
