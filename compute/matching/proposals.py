@@ -40,6 +40,7 @@ _VIEWS, _ALL_VIEWS, _CLOSEST = 20, 192, 4
 _REFIT_RANGE = 12.0  # in log evidence below the best
 _POSES = 3  # of each surface
 _ROUGH_HITS = 192
+_ROUGH_RANGE = 0.2  # of costs on a third of those, above the least
 _SIBLINGS, _SIBLING = 4, 0.3  # how many; the summed logarithms of their sizes' ratios
 _FLIPS = [np.diag(signs) for signs in ((1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1))]
 
@@ -133,12 +134,16 @@ def refined(
     hits: int = _ROUGH_HITS,
 ) -> list[Proposal]:
     """Those that came near the best, taken to the exact surface with a few hits."""
-    proposed = []
+    reach, rough = icp_reach(scan), []
     for entry in found:
         near = entry.costs[:most] < 1.6 * found[0].costs[0] + 0.08
         if near.any():
             starts, surface = entry.poses[:most][near], surfaces[entry.surface]
-            poses, costs = fine_icp(scan, surface, starts, icp_reach(scan), hits, 3)
+            rough.append(Found(entry.surface, *fine_icp(scan, surface, starts, reach, hits // 3, 2)))
+    least, proposed = min((entry.costs.min() for entry in rough), default=0.0), []
+    for entry in rough:
+        if len(starts := entry.poses[entry.costs < least + _ROUGH_RANGE]):
+            poses, costs = fine_icp(scan, surfaces[entry.surface], starts, reach, hits, 1)
             order = costs.argsort()
             for at in order[distinct(poses[order], scan.radius, 0.1)]:
                 proposed.append(Proposal(entry.surface, poses[at], float(costs[at])))

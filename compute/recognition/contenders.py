@@ -18,6 +18,7 @@ from beliefscan.compute.recognition.likelihood import Match, judge
 from beliefscan.compute.recognition.object_pose import RIVAL_RANGE, is_same_pose
 from beliefscan.compute.recognition.sensor_errors import estimate_sensor
 from beliefscan.compute.recognition.turning import better_turn
+from beliefscan.compute.recognition.variants import variants_of
 from beliefscan.compute.scans.prepared import PreparedScan
 from beliefscan.compute.scans.sensor_model import SensorModel
 
@@ -25,6 +26,7 @@ _MOST_OBJECTS, _MOST_POSES = 10, 4  # from one search
 _COST_RANGE = 0.12  # of ICP's costs, above the least
 _CLOSER = 0.8  # a cost, over the least so far
 _CONTENDING = 20.0  # in log likelihood below the best
+_UNLIKE = 5.0  # the same, below an unrelated shape
 _CONVINCING = math.log(2.2)  # how much likelier the library must make the scan than `unknown` does
 _DRAGGED, _CORRECTIONS = 2.5, 3  # standard deviations of a pose; how often it is then corrected
 _FINE_HITS, _FEW_HITS = 512, 96
@@ -45,7 +47,7 @@ class Contenders:
     """One scan's matches, by the indices of their objects."""
 
     def __init__(self, scan: PreparedScan, library: Library) -> None:
-        self.scan, self._library = scan, library
+        self.scan, self._whole, self._library = scan, scan, library
         self.matches: dict[int, list[Match]] = {}
         self.sensor = scan.scan.sensor or SensorModel(scan.noise, 0.0)
         self._least_cost = math.inf
@@ -65,7 +67,7 @@ class Contenders:
                 continue
             self._test_waiting(most=1)
             # Another search may well do better than what is plainly another shape.
-            likelihoods = self._completed() if self.best.promise > self.best.unrelated else None
+            likelihoods = self._completed() if self.best.promise > self.best.unrelated - _UNLIKE else None
             if likelihoods and self._convinces(likelihoods):
                 break
         return likelihoods or (self._completed() if self.matches else Likelihoods({}))
@@ -98,10 +100,10 @@ class Contenders:
         return bool(totals[:-1].max() - math.log(len(self._library)) - totals[-1] > _CONVINCING)
 
     def _judged(self, known: KnownObject, surface: int, pose: Floats) -> Match:
-        """Edges and changed features drag ICP's pose. The likelihood corrects it, but which rays
-        agree depends on the pose that they met."""
+        """Sharp edges and changed features drag ICP's pose. The likelihood corrects it, but which
+        rays agree depends on the pose that they met."""
         match = judge(self.scan, self.sensor, known, surface, pose)
-        for _ in range(_CORRECTIONS):
+        for _ in range(_CORRECTIONS if len(variants_of(known).face_features) else 0):
             step = match.fit.correction
             is_dragged = step @ np.linalg.solve(match.fit.covariance, step) > _DRAGGED**2
             if not (is_dragged and match.promise > match.unrelated):
@@ -152,7 +154,8 @@ class Contenders:
     def _estimate_sensor(self, closest: _Candidate) -> None:
         """A closer fit tells more of the sensor, and all matches must assume the same of it."""
         surface = self._library.objects[closest.at].shape.surfaces[closest.surface]
-        self.sensor = estimate_sensor(self.scan, surface, closest.pose)
+        self.sensor = estimate_sensor(self._whole, surface, closest.pose)
+        self.scan = self._whole.thinned_for(self.sensor)
         self._waiting += [
             _Candidate(at, one.surface, one.tested, self._costs[one])
             for at, best in self._bests().items()

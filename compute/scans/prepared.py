@@ -16,10 +16,12 @@ from beliefscan.compute.scans.local_surface import GROUP, LocalSurface, fit_grou
 from beliefscan.compute.scans.own_frame import GAUGES, OUTWARD, PLANES
 from beliefscan.compute.scans.sampling import MIN_POINTS, Sample, sample_scan
 from beliefscan.compute.scans.scan import Scan
+from beliefscan.compute.scans.sensor_model import SensorModel
 from beliefscan.compute.scans.statistics import describe
 from beliefscan.compute.simd.tables import evenly
 
 _FEWEST_RAYS, _MOST_RAYS = 2048, 16_384  # to which a denser scan is thinned
+_FEWEST_SMOOTH = 1024  # rays, under a smooth error
 _FINEST_PITCH = 1.0  # mm; a third of the narrowest variant
 _PITCH_PER_NOISE = 3.0  # rays closer than this show no finer detail
 LEAST_NOISE = 0.005  # mm
@@ -74,6 +76,17 @@ class PreparedScan:
         dense.hits = self._with_directions(self.frame.inverse().apply(points))
         vars(dense).pop("rays", None)
         return dense
+
+    def thinned_for(self, sensor: SensorModel) -> "PreparedScan":
+        """The same, without hits so close together that they share their smooth error."""
+        count, stride = len(self.hits), (_PITCH_PER_NOISE * sensor.smooth_error / self.pitch) ** 2
+        if stride < 2 or count < 2 * _FEWEST_SMOOTH:
+            return self
+        thin, wanted = copy.copy(self), max(int(count / stride), _FEWEST_SMOOTH)
+        thin.hits, thin.pitch = evenly(self.hits, wanted), self.pitch * math.sqrt(count / wanted)
+        thin.free_space, thin.spacing = self.free_space, self.spacing
+        vars(thin).pop("rays", None)
+        return thin
 
     @cached_property
     def rays(self) -> Floats:
