@@ -6,6 +6,7 @@ import numpy as np
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.pose import unit
+from beliefscan.compute.models.shape import PATCHES
 from beliefscan.compute.planning.advice import Suggestion
 from beliefscan.compute.planning.forecast import Forecast
 from beliefscan.compute.planning.goals import Goal, proof
@@ -22,6 +23,8 @@ _PLAIN = {True: Density(5, 6, longest=1.0), False: Density(7, 1)}
 _FIRST = {True: Density(9, 4, longest=1.0), False: Density(12, 1)}
 _LATER = {True: Density(5, 4, longest=1.0), False: Density(8, 1)}
 _ON_TOP = 5.5  # mm between a first view's rows, on a level face
+_FACING = 0.4  # the least cosine at which a side shows a face
+_SEEN = 0.25  # of a patch
 _BESIDE = 1.4  # mm from a spot that looks wrong, to the rows that are added there
 _THICK_ROWS = 14
 _MOST_ADDITIONS, _MOST_AIMED = 2, 4
@@ -42,7 +45,7 @@ class Look:
         is_plain = len(library.superellipsoids[0]) == len(library)
         densities = _PLAIN if is_plain else _FIRST if expected is None else _LATER
         density = densities[instrument.sweeps]
-        if expected is None and not is_plain:
+        if not is_plain and (expected is None or _is_mostly_new(evidence, side.sight)):
             density = replace(density, widest=_ON_TOP * max(-float(side.sight[2]), 0.6))
         self.raster = SparseRaster(
             instrument,
@@ -149,6 +152,17 @@ def _expected(evidence: Evidence) -> Floats | None:
         lying = evidence.poses[0]
         points.append(lying.pose.apply(lying.known.shape.surfaces[0].samples[:, :3]))
     return np.vstack(points)
+
+
+def _is_mostly_new(evidence: Evidence, sight: Floats) -> bool:
+    """Whether a side shows more of the likeliest pose for the first time than all views so far
+    have shown, as when the first saw a plate edge on."""
+    if not evidence.poses:
+        return False
+    lying = evidence.poses[0]
+    normals = lying.pose.rotate(lying.known.shape.patches[:, 3:])
+    is_seen = np.any([one.match.coverage[:PATCHES] > _SEEN for one in lying.sightings], axis=0)
+    return bool(np.sum((normals @ sight < -_FACING) & ~is_seen) > is_seen.sum())
 
 
 def _search_spacing(instrument: Instrument, library: Library) -> float:

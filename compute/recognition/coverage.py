@@ -27,8 +27,10 @@ def coverage(
     stride = len(scan.hits) // _MOST_HITS + 1
     rows = tests.table[: len(scan.hits) : stride]
     patches = patches_of(rows[tests.outcomes[: len(scan.hits) : stride] != AT_EDGE], variants)
-    # A ray tests a spot as wide as the narrowest variant, unless its neighbours are nearer.
-    spot = min(2 * scan.pitch**2, assume.NARROWEST_VARIANT**2) * stride
+    # A ray tests a spot as wide as the narrowest variant, unless its neighbours, or those in its
+    # row, are nearer.
+    width = assume.NARROWEST_VARIANT
+    spot = min(2 * scan.pitch**2, width * min(scan.spacing, width)) * stride
     shares = np.minimum(np.bincount(patches, minlength=PATCHES) * spot / variants.patch_size**2, 1)
     if not shape.features:
         return shares
