@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.models.library import UNKNOWN
+from beliefscan.compute.planning import cut_short
 from beliefscan.compute.recognition import Library
 from beliefscan.daemon.cli.files.library import up_to_date
 from beliefscan.daemon.cli.options import json_option, state_option
@@ -41,7 +42,7 @@ def replay_command(
 ) -> None:
     """Weigh recorded RUNS, or all, against today's library, and list the verdicts that change.
 
-    Nothing is stored or published. Runs that were cut short or have lost their scans are left out.
+    Nothing is stored or published. Runs that were broken off or have lost their scans are left out.
     An object that was renamed since goes by its new name.
     """
     file = LibraryFile(library_path or state / LIBRARY_FILE)
@@ -78,6 +79,8 @@ def _verdict_today(
         evidence = weigh_again(recognizer, journal, run, renamed)
     except PrunedError:
         return None
+    if conditions.is_cut_short:
+        evidence = cut_short(evidence)
     return messages.verdict_message(evidence, run=run)
 
 

@@ -43,7 +43,8 @@ def run(daemon: Caller, order: Order, exempt: Regions) -> Outcome:
     else:
         [verdict] = daemon.call(commands.Identify()).verdicts
         outcome = Outcome(order, Result.of(verdict.reason), verdict, verdict.number or 0)
-    if outcome.result != Result.MOVED:  # after which the stages are not to be trusted
+    # After these the stages, or their routes, are not to be trusted.
+    if outcome.result not in (Result.MOVED, Result.OUTSIDE):
         _return_to_loading(daemon)
     return outcome
 

@@ -54,9 +54,9 @@ class StatusBoard:
                 self._told_systemd = line
                 notify(STATUS=line)
 
-    def fault(self, error: Exception) -> None:
+    def fault(self, cause: Exception | str) -> None:
         self.counters["faults"] += 1
-        self.machine.halt("fault", str(error))
+        self.machine.halt("fault", str(cause))
 
     @contextmanager
     def progress_of(

@@ -56,6 +56,7 @@ class Conditions(msgspec.Struct, frozen=True):
     confidence: float
     priors: dict[str, float] | None
     calibration: Any  # the rig's settings
+    is_cut_short: bool = False  # its views ran out before they had proven its name
 
 
 @dataclass(frozen=True)

@@ -3,22 +3,12 @@
 import pytest
 
 from beliefscan.compute.recognition import learn_object
-from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.daemon.storage.folder import LIBRARY_FILE
 from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.drivers.emulators.arranging import Piece, arranged
 from beliefscan.protocol import RefusedError, commands
 from benchmarks.blocks import milled
-
-
-def test_a_part_that_crosses_the_envelope_is_outside(rig, emulated):
-    emulated.place(DEMO_OBJECTS["block"])
-    emulated.nudge(22)
-    verdict = rig.identify()
-    assert (verdict.reason, verdict.object, verdict.views) == ("outside", None, 1)
-    assert "side, 40 mm" in verdict.detail
-    with pytest.raises(RefusedError, match="crosses the envelope"):
-        rig.call(commands.Teach(name="cut"))
+from tests.daemon.harness import cli
 
 
 def test_two_parts_are_several(rig, emulated, state):
@@ -46,6 +36,7 @@ def test_no_name_is_given_if_the_views_run_out_before_its_proof(emulated, serve,
     serve(emulated, scan={"max_views": 1, "confidence": 0.8})
     verdict = connect().identify()
     assert (verdict.reason, verdict.object, verdict.candidates) == ("budget", None, ["notched"])
+    assert "0 of 1 verdicts change" in cli("replay", "--state", state).stderr
 
 
 def test_a_part_too_thin_to_prove_gets_advice(emulated, serve, connect, state):

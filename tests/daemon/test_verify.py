@@ -86,6 +86,7 @@ def test_parts_on_the_rig_are_judged_and_only_a_pass_counts_as_identified(
     [verdict] = rig.call(commands.Verify(name="=plate")).verdicts
     assert (verdict.reason, verdict.inspection) == ("outside", None)
     assert verdict.views < 3
+    rig.call(commands.Reset())
     verify(cloud_of(PIMPLED, state / "flawed.ply"), "--tag", "from a file")
     assert "no object 'plat'" in cli("verify", "plat", "--state", state, exit_code=2).output
 

@@ -27,6 +27,7 @@ def test_a_profiler_names_a_part_and_sees_an_overhang_and_an_empty_table(serve_w
     np.testing.assert_allclose(verdict.pose.translation[:2], (5, -3), atol=0.5)
     emulated.nudge(15)
     assert client.identify().reason == "outside"
+    client.call(commands.Reset())
     emulated.place(None)
     assert client.identify().reason == "empty"
     assert not emulated.laser_is_on

@@ -12,6 +12,7 @@ from beliefscan.compute.isolation import Background
 from beliefscan.compute.planning import Instrument, SparseRaster
 from beliefscan.compute.recognition import Library
 from beliefscan.compute.rig import StagePosition
+from beliefscan.compute.rig.overhang import overhang, overhang_words
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.bus.publisher import Publisher
 from beliefscan.daemon.config import Config
@@ -34,6 +35,10 @@ WORKER_PATIENCE = 300.0  # seconds that one step of learning may take
 HELD_LOG = (
     "Another program holds a read of the journal open, so the journal's log grows past any limit. "
     "End that program, or have it read a backup."
+)
+_HALTED = (
+    "The rig has halted where it stood, so the stages were not confirmed: if the part does lie "
+    "inside, an axis may be jammed or have lost steps, and needs `beliefscan home`."
 )
 
 log = structlog.get_logger()
@@ -100,6 +105,19 @@ class WorkerContext:
             return rig.measure(stops, lambda done, total: report(*rays.progress(done / total)))
 
         return self.devices.do(lambda: rays.cover(measure_some))
+
+    def halt_if_outside(self, scan: Scan) -> str | None:
+        """Latch a fault if a scan in the table frame shows that the part crosses the envelope.
+
+        Every route keeps clear of the envelope alone, so none is then known to be safe.
+        Returns the fault's words.
+        """
+        envelope, link = self.instrument.model.envelope, 2 * self.instrument.pitch
+        if (point := overhang(scan, envelope, self.devices.rig.error, link)) is None:
+            return None
+        cause = f"{overhang_words(point, envelope)} {_HALTED}"
+        self.board.fault(cause)
+        return cause
 
     def refresh_library(self) -> None:
         """Take up changes to the library's file, whoever made them. Open runs keep their own."""

@@ -9,7 +9,6 @@ from beliefscan.compute.errors import InputError
 from beliefscan.compute.planning import Outlook, explore, fresh_side, teaching_raster
 from beliefscan.compute.progress import part_of
 from beliefscan.compute.rig import StagePosition
-from beliefscan.compute.rig.overhang import overhang, overhang_words
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.service.state import Lease
 from beliefscan.daemon.service.work.context import WorkerContext
@@ -84,9 +83,8 @@ class Exploration:
         scan = context.measure(teaching_raster(context.instrument, position), report)
         if not (draft.scans or len(scan.points)):
             raise InputError("The table is empty. Put the part on it, inside the envelope.")
-        envelope, link = rig.model.envelope, 2 * context.instrument.pitch
-        if (point := overhang(scan, envelope, rig.error, link)) is not None:
-            raise InputError(overhang_words(point, envelope))
+        if context.halt_if_outside(scan):
+            self._lease.check()  # which raises that fault
         self._draft = Draft(
             draft.name,
             [*draft.scans, scan],

@@ -172,6 +172,9 @@ class Handlers:
             turn, tilt, *_ = context.position
             pitch = command.pitch or context.config.scan.pitch
             run.measure(context.instrument.raster(turn, tilt, pitch))
+        if run.overhang:
+            run.finish()
+            run.lease.check()  # the planner hears of it as of any fault
         view, votes = run.preview() if command.more else run.close_view()
         advice = None if command.more else run.advice
         return Done(id=command.id, run=run.number, view=view, votes=votes, advice=advice)

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from beliefscan.compute.planning import Look, cut_short, fresh_side
+from beliefscan.compute.planning import Look, fresh_side
 from beliefscan.compute.rig import StagePosition, UnsafeMoveError
 from beliefscan.daemon.service.work.context import WorkerContext
 from beliefscan.daemon.service.work.run import Run
@@ -40,7 +40,9 @@ class AutoPlan:
             side = fresh_side(instrument, position, run.sights, run.library)
         look = Look(instrument, run.evidence, side, run.goal)
         run.measure(look.raster)
-        while run.open_view and look.wants_more(run.open_view.evidence, run.sights):
+        while run.open_view and not run.overhang:
+            if not look.wants_more(run.open_view.evidence, run.sights):
+                break
             run.measure(look.raster)
 
     def is_done(self, run: Run) -> bool:
@@ -77,12 +79,12 @@ PLANS: dict[commands.Plan, Callable[[WorkerContext], Plan]] = {"auto": AutoPlan,
 def follow_plan(run: Run, plan: Plan, views: int | None) -> events.Verdict:
     """Take exactly `views` views, or with None as many as it takes to be sure."""
     while run.evidence.views < (views or run.context.config.scan.max_views):
-        if run.overhang is not None:
-            break  # the sensor's clearance may be gone
         if not views and plan.is_done(run) and not run.wants_sharper_picks():
             break
         plan.scan_view(run, more_follow=run.evidence.views + 1 < (views or 0))
+        if run.overhang:
+            return run.finish()
         run.close_view()
     if not (views or plan.is_done(run)):
-        run.evidence = cut_short(run.evidence)
+        run.cut_short()
     return run.finish("indistinguishable" if plan.is_done(run) else "budget")

@@ -1,6 +1,7 @@
 """One run: scans go in, and views, votes and a verdict are committed and published."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import cast
 
@@ -10,9 +11,8 @@ import structlog
 
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.planning import Goal, Suggestion, advise, proof
+from beliefscan.compute.planning import Goal, Suggestion, advise, cut_short, proof
 from beliefscan.compute.rig import StagePosition
-from beliefscan.compute.rig.overhang import overhang, overhang_words
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.scenes import Find, heap_names
 from beliefscan.daemon.operations import messages
@@ -58,7 +58,8 @@ class Run:
         evidence: Of the views that are closed.
         open_view: One that may yet get more rays. Its evidence is as if it had voted.
         sights: (S, 3) in the table frame, of the views that the rig took, the open one included.
-        overhang: (3,) where the part crosses the envelope, if a view has shown that it does.
+        overhang: In words, if a scan has shown that the part crosses the envelope. The rig is then
+            halted, and all that is left to do is to `finish`.
         goal: What the advice and the automatic plan look at, beyond telling the objects apart.
         suggestions: Where to look next, best first, as of the last view that the rig took.
         advice: The same as published; None if the last view was submitted.
@@ -74,7 +75,7 @@ class Run:
         self.open_view: Step | None = None
         self.verdict: events.Verdict | None = None
         self.sights: Floats = np.empty((0, 3))
-        self.overhang: Floats | None = None
+        self.overhang: str | None = None
         self.goal: Goal = proof
         self.suggestions: list[Suggestion] = []
         self.advice: events.Advice | None = None
@@ -118,13 +119,7 @@ class Run:
             scan = context.measure(rays, report)
         if not self.open_view:
             self._note_sight()
-        position, rig_seconds = devices.position, rig.clock.now() - began
-        moving = devices.begin(lambda: rig.move(then_to)) if then_to else None
-        try:
-            self.add(scan, position, rig_seconds)
-        finally:
-            if moving:
-                devices.result(moving)
+        self.add(scan, devices.position, rig.clock.now() - began, then_to=then_to)
 
     def add_from_camera(self, scene: Scan) -> None:
         """Add an outside camera's scan, in its own frame, as of where the stages stand."""
@@ -150,6 +145,7 @@ class Run:
         position: events.Position | None,
         rig_seconds: float = 0.0,
         find: Find | None = None,
+        then_to: StagePosition | None = None,
     ) -> None:
         """Begin a view with the scan, or extend the open one. `find` is its own, if known."""
         if self.evidence.views >= commands.MAX_VIEWS:
@@ -163,7 +159,10 @@ class Run:
             check_extension(earlier.scan, scan)
             scan, find = earlier.scan.extended(scan), None
             timings = earlier.timings | {"scan": earlier.timings["scan"] + rig_seconds}
-        self.open_view = self._recognizer.step(self.evidence, find or scan, timings, position)
+        if position:
+            self.overhang = self.context.halt_if_outside(scan)
+        with self._moving(None if self.overhang else then_to):
+            self.open_view = self._recognizer.step(self.evidence, find or scan, timings, position)
         self._rays = rays
 
     def preview(self) -> tuple[events.View, events.Votes]:
@@ -178,15 +177,12 @@ class Run:
         scan, (view, votes) = latest.scan, self.preview()
         stamped = context.publisher.record(view, votes, scan=scan_to_blob(scan, latest.found))
         self.evidence, self.open_view = latest.evidence, None
-        if latest.position and self.overhang is None:
-            instrument = context.instrument
-            envelope, link = instrument.model.envelope, 2 * instrument.pitch
-            self.overhang = overhang(scan, envelope, context.devices.rig.error, link)
         context.publisher.publish(messages.cloud_message(scan, run=self.number, number=view.view))
         context.board.counters["views"] += 1
         context.trim_journal()
         log.debug("view", run=self.number, view=view.view, state=view.state, best=view.best)
-        self.advice = self._advise(latest.timings["scan"]) if latest.position else None
+        can_move = latest.position and not self.overhang
+        self.advice = self._advise(latest.timings["scan"]) if can_move else None
         return cast(tuple[events.View, events.Votes], tuple(stamped))
 
     def set_priors(self, priors: dict[str, float] | None) -> events.Votes:
@@ -201,6 +197,13 @@ class Run:
         votes = messages.votes_message(self.evidence, run=self.number)
         return cast(events.Votes, self.context.publisher.record(votes)[0])
 
+    def cut_short(self) -> None:
+        """Withhold a name whose proof the views did not finish. The journal tells `replay` so."""
+        if self.evidence.outcome == "identified":
+            self.evidence = cut_short(self.evidence)
+            self._conditions = msgspec.structs.replace(self._conditions, is_cut_short=True)
+            self.context.journal.amend_run(self.number, self._conditions)
+
     def finish(
         self,
         undecided: events.Reason = "budget",
@@ -209,6 +212,8 @@ class Run:
         """Give the verdict, once the rig has shown that what it measured still holds."""
         if self.open_view:
             self.close_view()
+        if self.overhang:
+            return self.abandon("outside", f"{self.overhang} To go on, run `beliefscan reset`.")
         if self._has_measured and not self.context.on_rig(self._still_holds):
             return self.abandon("moved", MOVED)
         self.lease.check()
@@ -216,9 +221,6 @@ class Run:
             loading = self.context.position._replace(**loading_position(config))
             self.context.on_rig(lambda rig: rig.move(loading))
             self.lease.check()
-        if self.overhang is not None:
-            envelope = self.context.instrument.model.envelope
-            return self.abandon("outside", overhang_words(self.overhang, envelope))
         return self._end(self._explained(amend(self._conclusion(undecided))))
 
     def wants_sharper_picks(self) -> bool:
@@ -231,6 +233,18 @@ class Run:
     def abandon(self, reason: events.Reason, detail: str) -> events.Verdict:
         """End with no conclusion."""
         return self._end(messages.no_verdict(self.number, self.evidence.views, reason, detail))
+
+    @contextmanager
+    def _moving(self, target: StagePosition | None) -> Iterator[None]:
+        if target is None:
+            yield
+            return
+        devices = self.context.devices
+        move = devices.begin(lambda: devices.rig.move(target))
+        try:
+            yield
+        finally:
+            devices.result(move)
 
     def _still_holds(self, rig: Rig) -> bool:
         """Stages that are off make a part seem to move, so their fault comes first."""

@@ -76,8 +76,8 @@ class Verification:
 
     def _is_over(self, run: Run, found: Inspection) -> bool:
         """A part that fails is measured to the end, unless it is nothing like the object."""
-        if run.overhang is not None:
-            return True  # the sensor's clearance may be gone
+        if run.overhang:
+            return True
         if found.result != "fail":
             return found.result == "pass"
         # Until the recogniser agrees, a wrong pose may be to blame.
