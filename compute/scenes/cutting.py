@@ -98,16 +98,17 @@ class _Window:
         is_on[is_rim] &= np.abs(offsets) < 4 * self.board.patches.noise + 0.3 * image.pixel
         return is_on
 
-    def continuing(self, agrees: Flags, normals: Floats, tolerance: float) -> Flags:
-        """Which rays end in the tangent plane of the nearest hit that agrees with a model."""
+    def continuing(self, agrees: Flags, normals: Floats, tolerance: float) -> tuple[Flags, Floats]:
+        """Which rays end in the tangent plane of the nearest hit that agrees, and its normal."""
         from scipy.ndimage import distance_transform_edt
 
         has_one = np.asarray(agrees.any(axis=2))
         apart, (rows, columns) = distance_transform_edt(~has_one, return_indices=True)
         nearest = rows, columns, agrees.argmax(axis=2)[rows, columns]
         steps = self.ends - self.ends[nearest][:, :, None]
-        heights = np.abs(np.vecdot(steps, normals[nearest][:, :, None]))
-        return np.asarray((apart <= _BAND)[..., None] & (heights < tolerance))
+        planes = normals[nearest][:, :, None]
+        heights = np.abs(np.vecdot(steps, planes))
+        return np.asarray((apart <= _BAND)[..., None] & (heights < tolerance)), planes
 
     def heights(self, chosen: Flags) -> Floats:
         """How far the chosen rays end from the table, in mm."""
@@ -194,7 +195,7 @@ def _own_hits(
     is_hit &= agrees | ~is_touched
     if not (is_hit & agrees).any():
         return is_hit & agrees
-    goes_on = window.continuing(is_hit & agrees, normals, tolerance)
+    goes_on, planes = window.continuing(is_hit & agrees, normals, tolerance)
     is_hit &= ~_lumps(is_hit & ~(gaps > -tolerance), goes_on, _LUMP * is_hit.sum())
     # A crease with no neighbour beside it must be able to show a wider bore, or a longer side.
     is_crease = (window.labels == CREASE) & ~_beside(is_other, window.step)
@@ -202,6 +203,9 @@ def _own_hits(
     is_within = is_loose & (gaps > 0)
     is_hit[is_within] = body.distances(window.ends[is_within]) < _NEAR * tolerance
     is_hit |= is_loose & goes_on & np.isnan(gaps)
+    # Readings that mix an edge with what lies behind it would pass for a steep side of any depth.
+    is_steep = np.abs(np.where(np.isnan(gaps), planes[..., 2], normals[..., 2])) < _GRAZING
+    is_hit &= ~(is_steep & (window.labels == CREASE)[..., None])
     # At an object's foot a hit goes to whichever is nearer, it or the table.
     is_hit[is_hit.copy()] = window.heights(is_hit) > np.fmin(np.abs(gaps[is_hit]), tolerance)
     return is_hit

@@ -63,8 +63,12 @@ def proposals_from(
         pairs = telling_pairs(scan.local_surface, scan.has_rays, _PAIRS)
         more = (guesses_by_pairs(pairs, surface) for surface in index.surfaces)
         found += search(target, index.surfaces, more, BY_PAIRS)
-    proposed = refined(scan, index.surfaces, sorted(found, key=lambda one: one.costs[0]))
-    return proposed[: _MOST_WIDE if is_wide else _MOST_PROPOSALS]
+    found.sort(key=lambda one: one.costs[0])
+    # A longer sibling fits the hits as closely. Only the search's cost knows of the clear rays.
+    rough = {one.surface: float(one.costs[0]) for one in reversed(found)}
+    proposed = refined(scan, index.surfaces, found)
+    proposed.sort(key=lambda one: one.cost + rough[one.surface])
+    return sorted(proposed[: _MOST_WIDE if is_wide else _MOST_PROPOSALS], key=lambda one: one.cost)
 
 
 def challenge(contenders: Contenders, library: Library) -> Likelihoods:

@@ -47,7 +47,7 @@ def observe_cut(
         searches=lambda own: [proposals_from(own, library.surfaces, starts, is_wide)],
         challenge=partial(challenge, library=library),
     )
-    if len(view.passed) > 1 and is_undecided(view):
+    if view.passed and is_undecided(view):
         return UndecidedView(**{one.name: getattr(view, one.name) for one in fields(view)})
     return view
 
