@@ -27,7 +27,7 @@ from beliefscan.compute.scenes.leads import Board
 from beliefscan.compute.scenes.patches import find_patches
 from beliefscan.compute.scenes.pool import search_board
 from beliefscan.compute.scenes.rivals import challenge
-from beliefscan.compute.scenes.weighing import DOUBT, is_undecided
+from beliefscan.compute.scenes.weighing import DOUBT, close_names
 from beliefscan.compute.simd.tables import evenly
 
 Holds = Callable[[Floats], Flags]  # which of (N, 3) points of the table frame belong to one thing
@@ -56,7 +56,7 @@ def heap_names(evidence: Evidence) -> list[str] | None:
     reach = OFF_DEVIATIONS * first.sensor.noise + tolerance
     if not (things := [*filter(_is_known, apart)] or _touching(evidence, scans, reach)):
         return None
-    return [one.best for one in things if one.best and not is_undecided(one)]
+    return [one.best for one in things if one.best and len(close_names(one)) == 1]
 
 
 def _lumps(scans: list[Scan], link: float) -> Iterator[Holds]:

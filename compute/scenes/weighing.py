@@ -1,10 +1,8 @@
 """Weighs a scan that was cut out of a scene against every object that might fit it."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
-
-import numpy as np
 
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.models.library import Library
@@ -26,10 +24,10 @@ class UndecidedView(View):
         return None
 
 
-def is_undecided(beliefs: Posterior) -> bool:
-    """Whether the likeliest object has a close second."""
-    second, first = np.sort(np.append(beliefs.probabilities[:-1], 0))[-2:]
-    return bool(first < RIVALRY * second)
+def close_names(beliefs: Posterior) -> tuple[str, ...]:
+    """The likeliest object, and those that are nearly as likely."""
+    most = beliefs.probabilities[:-1].max()
+    return tuple(name for name, belief in beliefs.belief.items() if RIVALRY * belief > most)
 
 
 def observe_cut(
@@ -47,8 +45,9 @@ def observe_cut(
         searches=lambda own: [proposals_from(own, library.surfaces, starts, is_wide)],
         challenge=partial(challenge, library=library),
     )
-    if view.passed and is_undecided(view):
-        return UndecidedView(**{one.name: getattr(view, one.name) for one in fields(view)})
+    if view.passed and len(close := close_names(view)) > 1:
+        own = {one.name: getattr(view, one.name) for one in fields(view)}
+        return replace(UndecidedView(**own), passed=close)
     return view
 
 
