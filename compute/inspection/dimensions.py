@@ -13,6 +13,7 @@ from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.inspection.readings import Readings
 from beliefscan.compute.models.shape import Shape
 from beliefscan.compute.models.surface import Surface
+from beliefscan.compute.recognition.deviations import place_words
 from beliefscan.compute.scans.measured_sensor import robust_sigma
 from beliefscan.compute.scans.sensor_model import SensorModel
 
@@ -167,10 +168,6 @@ def dimensions_of(shape: Shape, surface: Surface) -> list[Dimension]:
             own = surface.feature_of == at
             found += _slots(at, triangles[own], surface.normals[own].astype(float), shape.frame)
     return found
-
-
-def place_words(point: Floats) -> str:
-    return "at ({:.0f}, {:.0f}, {:.0f})".format(*(point.round() + 0.0))
 
 
 def wall_hits(

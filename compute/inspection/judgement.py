@@ -33,7 +33,8 @@ from beliefscan.compute.models.features import Feature
 from beliefscan.compute.models.shape import PATCHES
 from beliefscan.compute.models.surface import Surface
 from beliefscan.compute.recognition import Evidence
-from beliefscan.compute.recognition.findings import Deviation, nearest
+from beliefscan.compute.recognition.deviations import Deviation
+from beliefscan.compute.recognition.findings import nearest
 from beliefscan.compute.scans.sensor_model import SensorModel
 
 _WIDEST_GAP = 2.0  # in the area of a spot's disc: one unproven patch that a pass allows

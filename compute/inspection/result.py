@@ -18,7 +18,7 @@ from beliefscan.compute.models.library import KnownObject
 from beliefscan.compute.models.shape import PATCHES
 from beliefscan.compute.models.surface import Surface
 from beliefscan.compute.recognition.anomalies import patches_of
-from beliefscan.compute.recognition.findings import Deviation
+from beliefscan.compute.recognition.deviations import Deviation
 from beliefscan.compute.recognition.variants import variants_of
 from beliefscan.compute.scans.sensor_model import SensorModel
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beliefscan.compute.inspection.dimensions import Dimension, Measurement, place_words
+from beliefscan.compute.inspection.dimensions import Dimension, Measurement
 from beliefscan.compute.inspection.spots import Flaw
 from beliefscan.compute.models.features import Feature
 from beliefscan.compute.models.library import KnownObject
 from beliefscan.compute.models.shape import Shape
-from beliefscan.compute.recognition.findings import Deviation
+from beliefscan.compute.recognition.deviations import Deviation, place_words
 
 _MOST_TOLD = 3
 _DEEPEST = 0.8  # the quantile of a flaw's depths that stands for it

@@ -6,10 +6,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from beliefscan.compute.errors import InputError
-from beliefscan.compute.inspection.dimensions import place_words
 from beliefscan.compute.planning import Instrument
 from beliefscan.compute.planning.dry_run import DryRun, Trial
 from beliefscan.compute.recognition import Library
+from beliefscan.compute.recognition.deviations import place_words
 from beliefscan.compute.rig.overhang import SLIGHT_OVERHANG
 from beliefscan.compute.scans.sensor_model import SensorModel
 from beliefscan.daemon.config import ScanSettings

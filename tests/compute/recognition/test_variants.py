@@ -10,9 +10,19 @@ import pytest
 from beliefscan.compute import Scan
 from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.geometry.pose import frame_along, rotation_about, spread_directions, unit
-from beliefscan.compute.recognition import Evidence, Library, accumulate, learn_object, observe
+from beliefscan.compute.models.shape import PATCHES
+from beliefscan.compute.recognition import (
+    Evidence,
+    Library,
+    accumulate,
+    deviations,
+    learn_object,
+    observe,
+)
+from beliefscan.compute.recognition.anomalies import Anomaly
 from beliefscan.compute.recognition.findings import assurance, nearest
 from beliefscan.compute.simulation import DEMO_OBJECTS, ROUGH, Sensor, scan_view
+from benchmarks.blocks import milled
 
 FINE = Sensor(noise=0.05)
 SIDES = 32
@@ -116,9 +126,50 @@ def test_missing_holes_are_told(shop, rng, missing, is_posed):
     assert all(re.fullmatch(r"the 8\.0 mm hole at \(.*\) is missing.*", one.words) for one in told)
 
 
-def test_holes_that_are_too_wide_are_told(shop, rng):
-    near = nearest_to(shop, views(plate(HOLES, bore=10.5), rng))
-    assert re.match(r"nearest is plate: the 8\.0 mm hole at \([^;]*too wide", near.words)
+@posed_or_not
+def test_holes_that_are_too_wide_are_told(shop, rng, is_posed):
+    near = nearest_to(shop, views(plate(HOLES, bore=10.5), rng, is_posed=is_posed))
+    assert re.fullmatch(r"nearest is plate(. the 8\.0 mm hole [^;]*too wide[^;]*){3}", near.words)
+
+
+@posed_or_not
+@pytest.mark.parametrize(("axis", "each_end", "word"), [(0, 1, "longer"), (2, -0.6, "thinner")])
+def test_ends_that_move_while_holes_stay_are_one_change(shop, rng, axis, each_end, word, is_posed):
+    changed = plate(HOLES)
+    along = changed.vertices[:, axis]
+    along += each_end * (np.isclose(along, along.max()) * 1 - np.isclose(along, along.min()))
+    near = nearest_to(Library([shop["plate"]]), views(changed, rng, is_posed=is_posed))
+    assert re.fullmatch(rf"nearest is plate: \d\.\d mm {word}", near.words)
+    assert near.deviations[0].depth == pytest.approx(2 * each_end, abs=0.2)
+
+
+def test_a_pocket_of_another_depth_is_told(rng):
+    def block(depth):
+        return milled(((0, 60), (0, 40), (0, 20)), [((10, 30), (10, 24), (20 - depth, 20))])
+
+    library = Library([learn_object("block", block(6))])
+    for depth, word in [(7.2, "deep"), (4.8, "shallow")]:
+        words = nearest_to(library, views(block(depth), rng)).words
+        assert re.fullmatch(rf".*: the pocket at \(20, 17, 16\) is 1\.[1-3] mm too {word}", words)
+
+
+@pytest.mark.parametrize(("depth", "word"), [(-0.6, "wide"), (0.6, "narrow")])
+def test_a_wall_that_is_off_as_a_whole_gives_the_change_of_diameter(shop, parts, rng, depth, word):
+    known, view = shop["plate"], observe(views(parts["plate"], rng)[0], shop)
+    at, hole = next(one for one in enumerate(known.shape.features) if one[1].kind == "hole")
+    wall = Anomaly(hole.center, np.zeros(3), depth, 50.0, np.array([7, PATCHES + at]), gain=9.0)
+    match = replace(view.contenders.best, anomalies=[wall])
+    tested = [deviations.ViewMatches(view.contenders, [match])]
+    [told] = deviations.deviations_of(known, tested, match.log_likelihoods, is_one_pose=True)
+    assert re.fullmatch(rf"the 8\.0 mm hole at \(.*\) is 1\.2 mm too {word}", told.words)
+
+
+def test_the_nearest_to_a_stranger_is_of_about_its_size(shop, rng):
+    def nut(radius, bore, height):
+        return turned((bore, 0), (radius, 0), (radius, height), (bore, height), (bore, 0))
+
+    library = Library([shop["bolt"], learn_object("nut", nut(7, 3, 5))])
+    assert nearest_to(library, views(nut(9, 6, 12), rng, is_posed=False)).name == "nut"
 
 
 @posed_or_not
