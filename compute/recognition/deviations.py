@@ -68,8 +68,11 @@ def deviations_of(
     if change:
         deviations.append(_size_deviation(known, mode, change))
         if (axis := _axis_of(mode)) is not None:
-            reach = _ABOUT * abs(change)
-            local = [one for one in local if not _goes_with_length(known, one, axis, reach)]
+            local = [
+                one
+                for one, group in zip(local, groups, strict=True)
+                if not _goes_with_length(known, one, axis, change, len(group) == 1 < len(views))
+            ]
     # Those changes drag the pose, by up to their own depth.
     firm = [a for a in local if len(a.rays) and not _touched(known, a, "hole")]
     drag = _ABOUT * max([abs(change), *(abs(one.depth) for one in firm)])
@@ -150,12 +153,18 @@ def _span(known: KnownObject, views: list[ViewMatches], axis: int) -> float:
     return float(np.median(spans)) if spans else -math.inf
 
 
-def _goes_with_length(known: KnownObject, anomaly: Anomaly, axis: int, reach: float) -> bool:
-    """Whether a change of size along the axis, of up to `reach` mm, accounts for it."""
-    if anomaly.depth > 0 and _touched(known, anomaly, "hole", "pocket"):
+def _goes_with_length(
+    known: KnownObject, anomaly: Anomaly, axis: int, change: float, is_lone: bool
+) -> bool:
+    """Whether a change of size along the axis accounts for it. One view alone may have laid the
+    object on the other end."""
+    reach = _ABOUT * abs(change)
+    if anomaly.depth > 0 and _touched(known, anomaly, "hole"):
         return False
     is_at_end = np.abs(known.shape.bounds[:, axis] - anomaly.center[axis]).min() < reach
-    return bool(is_at_end or (abs(anomaly.normal[axis]) > _FACING and abs(anomaly.depth) < reach))
+    is_shifted = abs(anomaly.depth) < reach and (is_lone or abs(anomaly.normal[axis]) > _FACING)
+    is_filled = anomaly.depth > reach and _touched(known, anomaly, "pocket")
+    return bool(is_shifted or (is_at_end and not is_filled))
 
 
 def _may_be_the_pose(known: KnownObject, anomaly: Anomaly) -> bool:
