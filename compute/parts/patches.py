@@ -23,7 +23,7 @@ _ON_PLANE = 2.5  # standard deviations
 
 
 @dataclass(frozen=True, eq=False)
-class Patches:
+class PlanarPatches:
     """(M, 8) planes with outward normals, each point's patch, and (E, 2) patches that touch."""
 
     planes: Floats
@@ -38,7 +38,7 @@ def local_surface(points: Floats, links: Ints) -> Floats:
     return planes
 
 
-def cover(points: Floats, inward: Floats | None, links: Ints, noise: float) -> Patches:
+def cover(points: Floats, inward: Floats | None, links: Ints, noise: float) -> PlanarPatches:
     """Patches over (N, 3) points. Directions such as rays, (N, 3), may tell the inner side."""
     local = local_surface(points, links)
     owners, seeds = np.full(len(points), -1), np.empty(len(points), np.int64)
@@ -52,7 +52,7 @@ def cover(points: Floats, inward: Floats | None, links: Ints, noise: float) -> P
         normals *= _outward(planes, pairs)[:, None]
     else:
         normals[np.einsum("ij,ij->i", normals, inward[seeds[:count]]) > 0] *= -1
-    return Patches(planes, owners, pairs)
+    return PlanarPatches(planes, owners, pairs)
 
 
 def _outward(planes: Floats, pairs: Ints) -> Floats:

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from beliefscan.compute.arrays import Floats, Ints
-from beliefscan.compute.parts.patches import LEVER, MIDDLE, NORMAL, SCATTER, Patches
+from beliefscan.compute.parts.patches import LEVER, MIDDLE, NORMAL, SCATTER, PlanarPatches
 from beliefscan.compute.simd.jit import kernel
 
 _GENTLE = 0.1  # radians of concavity that make no boundary
@@ -18,24 +18,24 @@ _PER_PATCH, _PER_PAIR = 0.9, 0.005  # conflicts that a join may bring
 _SMOOTH = 0.8  # cosine between touching normals
 
 
-def convex_regions(patches: Patches) -> Ints:
+def convex_regions(patches: PlanarPatches) -> Ints:
     """(N,) a label for each point."""
     return _regions(patches, 1.0, -math.inf)
 
 
-def hollow_regions(patches: Patches) -> Ints:
+def hollow_regions(patches: PlanarPatches) -> Ints:
     """(N,) labels of regions that curve smoothly inward, like the inside of a cup."""
     return _regions(patches, -1.0, _SMOOTH)
 
 
-def conflicts(patches: Patches, side: float = 1.0) -> Floats:
+def conflicts(patches: PlanarPatches, side: float = 1.0) -> Floats:
     """(M, M) ones where either patch stands clear of the other's plane, on the given side."""
     found = np.empty((len(patches.planes),) * 2, np.float32)
     _find_conflicts(np.array(patches.planes.T, np.float32, order="C"), side, found)
     return np.maximum(found, found.T)
 
 
-def _regions(patches: Patches, side: float, least_cosine: float) -> Ints:
+def _regions(patches: PlanarPatches, side: float, least_cosine: float) -> Ints:
     planes, pairs = patches.planes, patches.pairs
     normals = planes[:, NORMAL:SCATTER]
     cosines = np.einsum("ij,ij->i", normals[pairs[:, 0]], normals[pairs[:, 1]])

@@ -9,7 +9,7 @@ import numpy as np
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.geometry.pose import Pose, unit
-from beliefscan.compute.viewclasses.camera import Camera, Surface, lit, look, pixel_grid
+from beliefscan.compute.viewclasses.camera import Camera, VisibleSurface, lit, look, pixel_grid
 from beliefscan.compute.viewclasses.classes import USUAL_RANGE
 from beliefscan.compute.viewclasses.picture import Picture
 
@@ -75,7 +75,7 @@ class Aligner:
         error = float(np.degrees(np.sqrt(misfit * looseness)))
         return Alignment(_zoomed(_moved(camera, step), 1 / self._zoom), misfit, error)
 
-    def _shadings(self, surface: Surface) -> Floats:
+    def _shadings(self, surface: VisibleSurface) -> Floats:
         """(5, N) patterns that mix into any light: even, three linear, and the main lamp's."""
         linear = np.vstack([np.ones(len(surface.normals)), surface.normals.T])
         centred = surface.normals - 0.9 * surface.normals.mean(axis=0)

@@ -61,7 +61,7 @@ class Camera:
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
+class VisibleSurface:
     """An (H, W) mask of the pixels that see the object, and their (N, 3) points and normals."""
 
     mask: Flags
@@ -80,17 +80,17 @@ def pixel_grid(shape: tuple[int, ...]) -> Floats:
     return np.moveaxis(np.indices(shape, dtype=float)[::-1], 0, -1)
 
 
-def look(mesh: Mesh, camera: Camera, shape: tuple[int, ...]) -> Surface:
+def look(mesh: Mesh, camera: Camera, shape: tuple[int, ...]) -> VisibleSurface:
     """Cast a ray through each pixel."""
     across = (pixel_grid(shape) - camera.center) / camera.scale
     mask = np.einsum("...i,...i", across, across) < 1 / (1 - camera.nearness**2)
     rays = unit(across[mask] @ camera.rotation[:2] - camera.eye)
     ranges, normals = cast(mesh, camera.eye, rays)
     mask[mask] = hit = np.isfinite(ranges)
-    return Surface(mask, camera.eye + ranges[hit, None] * rays[hit], normals[hit])
+    return VisibleSurface(mask, camera.eye + ranges[hit, None] * rays[hit], normals[hit])
 
 
-def lit(mesh: Mesh, surface: Surface, towards: Floats) -> Floats:
+def lit(mesh: Mesh, surface: VisibleSurface, towards: Floats) -> Floats:
     """(N,) Lambert's cosine under light from the (3,) or (N, 3) unit directions; 0 in shadow."""
     towards = np.broadcast_to(towards, surface.normals.shape)
     cosines: Floats = np.maximum(np.einsum("ij,ij->i", surface.normals, towards), 0)

@@ -7,7 +7,7 @@ import numpy as np
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.geometry.pose import unit
-from beliefscan.compute.viewclasses.camera import Camera, Surface, lit
+from beliefscan.compute.viewclasses.camera import Camera, VisibleSurface, lit
 
 _LAMP_ANGLE = np.radians(60)  # the farthest that a lamp stands from the camera
 
@@ -23,7 +23,9 @@ def random_camera(viewpoint: Floats, size: int, rng: np.random.Generator) -> Cam
     )
 
 
-def photograph(mesh: Mesh, camera: Camera, surface: Surface, rng: np.random.Generator) -> Floats:
+def photograph(
+    mesh: Mesh, camera: Camera, surface: VisibleSurface, rng: np.random.Generator
+) -> Floats:
     """An image, from 0 to about 1, of what the camera sees of a unit mesh by one or two lamps."""
     from scipy.ndimage import gaussian_filter
 
@@ -36,7 +38,7 @@ def photograph(mesh: Mesh, camera: Camera, surface: Surface, rng: np.random.Gene
     return blurred + noise
 
 
-def _lamp(mesh: Mesh, camera: Camera, surface: Surface, rng: np.random.Generator) -> Floats:
+def _lamp(mesh: Mesh, camera: Camera, surface: VisibleSurface, rng: np.random.Generator) -> Floats:
     """(N,) the brightness that a point light somewhere beside the camera gives."""
     height, around = rng.uniform(np.cos(_LAMP_ANGLE), 1), rng.uniform(0, 2 * np.pi)
     aside = np.sqrt(1 - height**2) * np.array([np.cos(around), np.sin(around)])

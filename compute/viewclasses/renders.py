@@ -10,7 +10,7 @@ from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.geometry.pose import unit
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.compute.viewclasses.camera import Camera, Surface, look
+from beliefscan.compute.viewclasses.camera import Camera, VisibleSurface, look
 from beliefscan.compute.viewclasses.classes import ViewClasses
 from beliefscan.compute.viewclasses.edges import straight_edges, visible_edges
 from beliefscan.compute.viewclasses.photograph import photograph, random_camera
@@ -28,14 +28,18 @@ _SIZE = 128
 _TAKES = 2  # of each viewpoint, under other lights or noise
 _RANGE_NOISE = 0.03  # radii, at most
 
-Imaging = Callable[[Mesh, Camera, Surface, np.random.Generator], Picture]
+Imaging = Callable[[Mesh, Camera, VisibleSurface, np.random.Generator], Picture]
 
 
-def photographed(mesh: Mesh, camera: Camera, surface: Surface, rng: np.random.Generator) -> Picture:
+def photographed(
+    mesh: Mesh, camera: Camera, surface: VisibleSurface, rng: np.random.Generator
+) -> Picture:
     return cut_out(photograph(mesh, camera, surface, rng))
 
 
-def scanned(_mesh: Mesh, camera: Camera, surface: Surface, rng: np.random.Generator) -> Picture:
+def scanned(
+    _mesh: Mesh, camera: Camera, surface: VisibleSurface, rng: np.random.Generator
+) -> Picture:
     """What a range sensor of some pitch and noise would show, in the camera's frame."""
     rows, columns = np.nonzero(surface.mask)
     stride = rng.integers(2, 4)

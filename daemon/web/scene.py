@@ -15,7 +15,7 @@ MOST_RINGS = 32
 LEAST_RINGS = 12
 
 
-class Surface(Struct, frozen=True):
+class PartMesh(Struct, frozen=True):
     """A part's mesh. `errors` is each face's prediction error: one standard deviation, in mm."""
 
     vertices: list[list[float]]
@@ -30,7 +30,7 @@ class Scene(Struct, frozen=True):
     """
 
     points: list[list[float]] | None
-    surfaces: list[Surface]
+    surfaces: list[PartMesh]
 
 
 def scene_of(view: View, cloud: Cloud | None) -> Scene:
@@ -59,12 +59,12 @@ def _fit(part: Part) -> Fit:
     )
 
 
-def _surface(fit: Fit, relative_size: float) -> Surface:
+def _surface(fit: Fit, relative_size: float) -> PartMesh:
     mesh = fit.mesh(max(LEAST_RINGS, 4 * round(relative_size * MOST_RINGS / 4)))
     # The two triangles of a cell share their first and last vertex, and so get one colour.
     diagonals = np.sort(mesh.faces)[:, ::2]
     errors = fit.prediction_error(mesh.vertices)[diagonals].mean(axis=1)
-    return Surface(_rounded(mesh.vertices), mesh.faces.tolist(), _rounded(errors))
+    return PartMesh(_rounded(mesh.vertices), mesh.faces.tolist(), _rounded(errors))
 
 
 def _rounded(millimetres: Floats) -> Any:

@@ -18,7 +18,7 @@ _MISLEADING = 1e-3  # the least likelihood that one view gives a name, relative 
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class PartSighting:
     """A part in the view with this index, and its centre on the table if the stages tell it."""
 
     view: int
@@ -30,7 +30,7 @@ class Sighting:
 class Track:
     """One part of the thing on the table, in every view that showed it."""
 
-    sightings: tuple[Sighting, ...]
+    sightings: tuple[PartSighting, ...]
 
     @property
     def votes(self) -> dict[str, int]:
@@ -58,7 +58,8 @@ def follow(
 ) -> tuple[Track, ...]:
     """Extend the tracks with a view's parts. Tracks keep their places, and new ones come last."""
     sightings = [
-        Sighting(view, part, to_table.apply(part.center) if to_table else None) for part in parts
+        PartSighting(view, part, to_table.apply(part.center) if to_table else None)
+        for part in parts
     ]
     followed, waiting = list(tracks), dict(enumerate(sightings))
     pairs = sorted(
@@ -72,7 +73,7 @@ def follow(
     return (*followed, *(Track((sighting,)) for sighting in waiting.values()))
 
 
-def _unlikeness(track: Track, new: Sighting, is_alone: bool) -> float:
+def _unlikeness(track: Track, new: PartSighting, is_alone: bool) -> float:
     """Below 1 if they may be one part: by the stages, else the object's pose, else the shape."""
     old = max(track.sightings, key=lambda one: (one.part.instance is not None, len(one.part.hits)))
     if is_alone:

@@ -19,7 +19,7 @@ fill(
   MARKS.map((mark) => html("span", {}, mark)),
 );
 
-/** From a `Surface` of scene.py. */
+/** From a `PartMesh` of scene.py. */
 export function bodyOfFit({ vertices, faces, errors }) {
   const colours = errors.map((error) => colourOf(error ?? Infinity));
   return {
