@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from beliefscan.compute.arrays import Flags, Floats, Ints
+from beliefscan.compute.geometry.mesh import area_vectors
 from beliefscan.compute.geometry.pose import frame_along, unit
 from beliefscan.compute.models.features import Feature, Kind
 
@@ -31,7 +32,7 @@ class Machining(NamedTuple):
 
 def find_features(triangles: Floats) -> Machining:
     """The (F, 3, 3) triangles are wound outward, in the model's frame. A scanned mesh has none."""
-    crossed = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+    crossed = area_vectors(triangles)
     areas, normals = np.linalg.norm(crossed, axis=1) / 2, unit(crossed + 1e-30)
     centers, (first, second) = triangles.mean(axis=1), _adjacent(triangles)
     cosines, feature_of = np.vecdot(normals[first], normals[second]), np.full(len(areas), -1)

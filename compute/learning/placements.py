@@ -70,7 +70,7 @@ def registered(groups: list[list[Scan]], progress: Progress) -> tuple[list[Place
     surface, noise = placements[0].surface(), scans[0].noise
     least = _SMOOTHED_NOISE * noise + _SURFEL_ERROR * placements[0].surfels.spacing
     if not groups[1:]:
-        misfits = [_misfit(PreparedScan(one), surface) for one in evenly_among(groups[0])]
+        misfits = [_misfit(PreparedScan(one), surface) for one in _held_out(groups[0])]
         return placements, Misfit(max(least, float(np.median(misfits))), 0.0)
 
     # Placements that fit well go first, so that the doubtful have more to go by.
@@ -99,7 +99,7 @@ def registered(groups: list[list[Scan]], progress: Progress) -> tuple[list[Place
     return placements, Misfit(spread, float(np.quantile(shares, 0.75)))
 
 
-def evenly_among(scans: list[Scan]) -> list[Scan]:
+def _held_out(scans: list[Scan]) -> list[Scan]:
     return [scans[at] for at in evenly(np.arange(len(scans)), _HELD_OUT)]
 
 

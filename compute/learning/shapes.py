@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from beliefscan.compute.arrays import Flags, Floats
-from beliefscan.compute.geometry.mesh import Mesh
+from beliefscan.compute.geometry.mesh import Mesh, area_vectors
 from beliefscan.compute.geometry.ordering import farthest_first
 from beliefscan.compute.geometry.pose import Pose, spread_directions, unit
 from beliefscan.compute.geometry.solids import cast
@@ -106,7 +106,7 @@ def _shape(
 def _wound_outward(mesh: Mesh) -> tuple[Floats, Floats, Floats]:
     """Triangles with their normals and areas. Outward is where a ray escapes, or as most are."""
     triangles = mesh.triangles.astype(float)
-    crossed = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+    crossed = area_vectors(triangles)
     areas = np.linalg.norm(crossed, axis=1) / 2
     is_real = areas > 1e-12 * areas.max()
     triangles, normals, areas = triangles[is_real], unit(crossed[is_real]), areas[is_real]

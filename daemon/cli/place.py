@@ -1,6 +1,7 @@
 """`beliefscan place`."""
 
 import math
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.daemon.cli.connection import connect, daemon_options
 from beliefscan.daemon.cli.files.inputs import numbers_in
 from beliefscan.daemon.cli.output import note, say
-from beliefscan.drivers.files import MILLIMETRES_PER, ReadOptions, read_file, read_mesh
+from beliefscan.drivers.files import MILLIMETRES_PER, ReadOptions, read_file
 from beliefscan.protocol import commands
 from beliefscan.protocol.points import pack_points
 
@@ -76,4 +77,5 @@ def simulated_mesh(name: str, units: str | None) -> Mesh:
     reading = read_file(name, ReadOptions(units=units))
     if reading.units_from == "size" and reading.units:  # nothing is learned, so a guess will do
         note(f"Taking {name} to be in {reading.units}; see --units.")
-    return read_mesh(name, reading.units)
+        reading = replace(reading, units_from="option")
+    return reading.mesh()

@@ -35,11 +35,7 @@ class Scene(Struct, frozen=True):
 
 def scene_of(view: View, cloud: Cloud | None) -> Scene:
     placed = view.to_table
-    to_table = (
-        Pose(np.array(placed.rotation), np.array(placed.translation))
-        if placed
-        else Pose(np.eye(3), np.zeros(3))
-    )
+    to_table = Pose(np.array(placed.rotation), np.array(placed.translation)) if placed else Pose()
     fits = [_fit(part).moved(to_table) for part in view.parts]
     largest = max((fit.size.max() for fit in fits), default=1.0)
     return Scene(

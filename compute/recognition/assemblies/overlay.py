@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from beliefscan.compute.arrays import Ints
+from beliefscan.compute.fitting.descent import Stage
 from beliefscan.compute.fitting.fit import Fit, as_fit
 from beliefscan.compute.fitting.layout import (
     NOISE,
@@ -24,7 +25,8 @@ from beliefscan.compute.parts.pieces import middle
 from beliefscan.compute.scans.sampling import MIN_POINTS
 
 _POSE_ERROR = 0.02  # of the scan's radius
-_MOST_RAYS, _STEPS = 512, 6
+_MOST_RAYS = 512
+_REFINE: Stage = (16, _MOST_RAYS, 0, 6, 2, 0.1, 0.0)
 _LOOSE_SIZE, _LOOSE_SHAPE = 0.15, np.array([0.2, 0.2, 0.1, 0.1])
 _ROUGH_TRUST = 0.05
 
@@ -77,5 +79,5 @@ class Overlay:
         spreads = np.concatenate([_LOOSE_SIZE * row[SIZE:SHAPE], _LOOSE_SHAPE])
         row[PRIOR_PRECISION::8] = spreads**-2
         trusted = problem if is_solid else problem.trusted(_ROUGH_TRUST)
-        minima = trusted.converge(row[None], unknowns, (16, _MOST_RAYS, 0, _STEPS, 2, 0.1, 0.0))
+        minima = trusted.converge(row[None], unknowns, _REFINE)
         return as_fit(Solution.at(problem, minima, minima.table, unknowns))
