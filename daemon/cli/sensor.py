@@ -8,15 +8,9 @@ import click
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.scans.sensor_model import SensorModel
-from beliefscan.daemon.cli.files.inputs import (
-    FILE,
-    Inputs,
-    check_is_no_input,
-    files_argument,
-    input_options,
-    sensor_text,
-)
+from beliefscan.daemon.cli.files.inputs import Inputs, input_options, sensor_text
 from beliefscan.daemon.cli.files.library import loaded
+from beliefscan.daemon.cli.files.paths import FILE, check_is_no_input, files_argument
 from beliefscan.daemon.cli.options import json_option, state_option
 from beliefscan.daemon.cli.output import note, print_json, say
 from beliefscan.daemon.operations.sensor_file import read_sensor, write_sensor

@@ -12,14 +12,9 @@ from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.cli.connection import connect, daemon_options, follow
 from beliefscan.daemon.cli.deviation_map import plot_map, write_map
-from beliefscan.daemon.cli.files.inputs import (
-    FILE,
-    Inputs,
-    check_is_no_input,
-    files_argument,
-    input_options,
-)
+from beliefscan.daemon.cli.files.inputs import Inputs, input_options
 from beliefscan.daemon.cli.files.library import loaded
+from beliefscan.daemon.cli.files.paths import FILE, check_is_no_input, files_argument
 from beliefscan.daemon.cli.options import exempt_option, json_option
 from beliefscan.daemon.cli.output import note, print_json, print_table, say
 from beliefscan.daemon.cli.plotting import plot_option

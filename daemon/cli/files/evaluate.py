@@ -9,16 +9,10 @@ import click
 
 from beliefscan.compute.errors import InputError
 from beliefscan.daemon.cli.files.evaluate_scenes import print_scene_evaluation, run_on_scenes
-from beliefscan.daemon.cli.files.inputs import (
-    FILE,
-    FOLDER,
-    Failures,
-    Inputs,
-    files_under,
-    folders_in,
-    input_options,
-)
+from beliefscan.daemon.cli.files.failures import Failures
+from beliefscan.daemon.cli.files.inputs import Inputs, input_options
 from beliefscan.daemon.cli.files.library import library_options, loaded
+from beliefscan.daemon.cli.files.paths import FILE, FOLDER, files_under, folders_in
 from beliefscan.daemon.cli.files.plots import plot_evaluation
 from beliefscan.daemon.cli.options import json_option, method_option
 from beliefscan.daemon.cli.output import note, print_json, print_table, progress_bar, say

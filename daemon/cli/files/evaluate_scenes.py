@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from beliefscan.compute.errors import InputError
-from beliefscan.daemon.cli.files.inputs import Failures, Inputs, naming
+from beliefscan.daemon.cli.files.failures import Failures, naming
+from beliefscan.daemon.cli.files.inputs import Inputs
 from beliefscan.daemon.cli.output import counted, note, print_table, progress_bar, say
 from beliefscan.daemon.operations.evaluation import (
     SceneAnswers,

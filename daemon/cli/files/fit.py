@@ -10,15 +10,9 @@ import numpy as np
 
 from beliefscan import compute
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.daemon.cli.files.inputs import (
-    FILE,
-    Failures,
-    Inputs,
-    check_is_no_input,
-    files_argument,
-    input_options,
-    naming,
-)
+from beliefscan.daemon.cli.files.failures import Failures, naming
+from beliefscan.daemon.cli.files.inputs import Inputs, input_options
+from beliefscan.daemon.cli.files.paths import FILE, check_is_no_input, files_argument
 from beliefscan.daemon.cli.files.plots import plot_fits
 from beliefscan.daemon.cli.options import json_option
 from beliefscan.daemon.cli.output import numbers_text, print_json, say

@@ -7,13 +7,8 @@ import numpy as np
 
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.scans.registration import align, stage_pose
-from beliefscan.daemon.cli.files.inputs import (
-    FILE,
-    Inputs,
-    check_is_no_input,
-    files_argument,
-    input_options,
-)
+from beliefscan.daemon.cli.files.inputs import Inputs, input_options
+from beliefscan.daemon.cli.files.paths import FILE, check_is_no_input, files_argument
 from beliefscan.daemon.cli.options import json_option
 from beliefscan.daemon.cli.output import print_json, progress_bar, say
 from beliefscan.drivers.files import write_cloud

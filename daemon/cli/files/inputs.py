@@ -3,8 +3,6 @@
 import functools
 import math
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import fields, replace
 from itertools import compress
 from pathlib import Path
@@ -21,10 +19,11 @@ from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.isolation import Background, find_table, isolate, split_scene
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.scans.sensor_model import SensorModel
+from beliefscan.daemon.cli.files.failures import naming
+from beliefscan.daemon.cli.files.paths import FILE, Command
 from beliefscan.daemon.cli.output import note
 from beliefscan.drivers.files import (
     MILLIMETRES_PER,
-    SUFFIXES,
     Intrinsics,
     Reading,
     ReadOptions,
@@ -34,11 +33,6 @@ from beliefscan.drivers.files import (
     span,
 )
 from beliefscan.protocol.commands import SensorErrors
-
-Command = Callable[..., None]
-
-FILE = click.Path(dir_okay=False, path_type=Path)
-FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 _KIND_NAMES = {
     "points": "a cloud of points",
@@ -55,8 +49,6 @@ _APPLIES_TO = {
 }
 _WHOLE_VIEWS = ("height map", "meshed scan")
 _UNIT_NAMES = {"m": "metres", "mm": "millimetres"}
-_COMPANIONS = (".json", ".conf", ".mtl", ".bin", ".db", ".db-journal")
-_NOT_SCANS = (".", "readme", "license", "licence")
 
 
 class Inputs:
@@ -200,81 +192,6 @@ def _check_shows_solid(scan: Scan) -> None:
     check_faces_sensor(scan)
     if sample_scan(Scan(sample(scan.points, 5000))).is_flat:
         raise InputError("its points lie in one plane. Check that the file holds depth")
-
-
-@contextmanager
-def naming(subject: object) -> Iterator[None]:
-    """Begin the message of any `InputError` with what it is about."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{subject}: {error}") from error
-
-
-class Failures:
-    """Lets a command go on past bad files, and fail once it has dealt with the rest."""
-
-    def __init__(self) -> None:
-        self._count = 0
-
-    @contextmanager
-    def noted(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            self._count += 1
-            note(f"Error: {error}")
-
-    def exit_if_any(self) -> None:
-        if self._count:
-            raise click.exceptions.Exit(2)
-
-
-def check_is_no_input(target: Path | None, files: list[Path]) -> None:
-    if target and target.resolve() in map(Path.resolve, files):
-        raise InputError(f"{target} is one of the files to read. Export to another name or folder.")
-
-
-def files_in(folder: Path) -> list[Path]:
-    """The scans and meshes directly in a folder."""
-    return [path for path in _listed(folder) if path.suffix.lower() in SUFFIXES and path.is_file()]
-
-
-def files_under(folder: Path) -> list[Path]:
-    """The scans and meshes in a folder and in those directly within it."""
-    return [path for part in (folder, *folders_in(folder)) for path in files_in(part)]
-
-
-def unread_under(folder: Path) -> list[Path]:
-    """The files that `files_under` leaves out, but for those that go with scans and meshes."""
-    listed = (path for part in (folder, *folders_in(folder)) for path in _listed(part))
-    known = (*SUFFIXES, *_COMPANIONS)
-    return [path for path in listed if path.suffix.lower() not in known and path.is_file()]
-
-
-def folders_in(folder: Path) -> list[Path]:
-    return [path for path in _listed(folder) if path.is_dir()]
-
-
-def _listed(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not path.name.lower().startswith(_NOT_SCANS))
-
-
-def _expanded(_context: click.Context, _argument: click.Parameter, paths: Any) -> list[Path]:
-    files: list[Path] = []
-    for path in paths:
-        if not (found := files_under(path) if path.is_dir() else [path]):
-            raise click.BadParameter(f"{path} holds no files that end in {' '.join(SUFFIXES)}")
-        if path.is_dir() and (unread := unread_under(path)):
-            more = f" and {len(unread) - 1:,} more" * bool(unread[1:])
-            note(f"Skipping {unread[0]}{more}: such files are not read.")
-        files += found
-    return files
-
-
-def files_argument(*, required: bool = True) -> Callable[[Command], Command]:
-    path = click.Path(path_type=Path)
-    return click.argument("files", nargs=-1, required=required, type=path, callback=_expanded)
 
 
 def numbers_in(text: str, form: str) -> list[float]:

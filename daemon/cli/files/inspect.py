@@ -7,7 +7,9 @@ import click
 import numpy as np
 
 from beliefscan.compute.errors import InputError
-from beliefscan.daemon.cli.files.inputs import Failures, Inputs, files_argument, input_options
+from beliefscan.daemon.cli.files.failures import Failures
+from beliefscan.daemon.cli.files.inputs import Inputs, input_options
+from beliefscan.daemon.cli.files.paths import files_argument
 from beliefscan.daemon.cli.options import json_option
 from beliefscan.daemon.cli.output import note, numbers_text, print_json, say
 from beliefscan.drivers.files import Reading

@@ -14,14 +14,8 @@ from beliefscan.compute.errors import InputError
 from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.progress import Progress, part_of
 from beliefscan.compute.scans.scan import Scan
-from beliefscan.daemon.cli.files.inputs import (
-    FOLDER,
-    Failures,
-    Inputs,
-    check_size,
-    files_argument,
-    input_options,
-)
+from beliefscan.daemon.cli.files.failures import Failures
+from beliefscan.daemon.cli.files.inputs import Inputs, check_size, input_options
 from beliefscan.daemon.cli.files.lessons import lessons_in
 from beliefscan.daemon.cli.files.library import (
     label_option,
@@ -29,6 +23,7 @@ from beliefscan.daemon.cli.files.library import (
     tolerance_option,
     up_to_date,
 )
+from beliefscan.daemon.cli.files.paths import FOLDER, files_argument
 from beliefscan.daemon.cli.options import json_option
 from beliefscan.daemon.cli.output import note, progress_bar
 from beliefscan.daemon.cli.teach import learn_on_rig, report_learned

@@ -3,13 +3,8 @@
 from pathlib import Path
 
 from beliefscan.compute.errors import InputError
-from beliefscan.daemon.cli.files.inputs import (
-    Failures,
-    files_in,
-    files_under,
-    folders_in,
-    unread_under,
-)
+from beliefscan.daemon.cli.files.failures import Failures
+from beliefscan.daemon.cli.files.paths import files_in, files_under, folders_in, unread_under
 from beliefscan.daemon.cli.output import note
 from beliefscan.drivers.files import CAD_SUFFIXES, unknown_ending
 

@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 
 from beliefscan.compute.errors import InputError
-from beliefscan.daemon.cli.files.inputs import FILE, Command
+from beliefscan.daemon.cli.files.paths import FILE, Command
 from beliefscan.daemon.cli.options import state_option
 from beliefscan.daemon.cli.output import counted, note, progress_bar
 from beliefscan.daemon.storage.folder import LIBRARY_FILE

@@ -11,7 +11,7 @@ from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.progress import part_of
 from beliefscan.compute.scans.pose_checks import PoseError
 from beliefscan.compute.scans.registration import fuse
-from beliefscan.daemon.cli.files.inputs import FILE, Failures
+from beliefscan.daemon.cli.files.failures import Failures
 from beliefscan.daemon.cli.files.library import (
     label_option,
     library_options,
@@ -19,6 +19,7 @@ from beliefscan.daemon.cli.files.library import (
     tolerance_option,
 )
 from beliefscan.daemon.cli.files.library_check import check
+from beliefscan.daemon.cli.files.paths import FILE
 from beliefscan.daemon.cli.files.upkeep import SUBCOMMANDS, source_texts, time_text
 from beliefscan.daemon.cli.options import json_option
 from beliefscan.daemon.cli.output import note, print_json, print_table, progress_bar, say

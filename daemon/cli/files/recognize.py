@@ -15,14 +15,10 @@ from beliefscan.compute.geometry.neighbours import sample
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.daemon.bus.numbering import EventNumbering
 from beliefscan.daemon.cli.display import show
-from beliefscan.daemon.cli.files.inputs import (
-    Failures,
-    Inputs,
-    files_argument,
-    input_options,
-    naming,
-)
+from beliefscan.daemon.cli.files.failures import Failures, naming
+from beliefscan.daemon.cli.files.inputs import Inputs, input_options
 from beliefscan.daemon.cli.files.library import library_options, loaded
+from beliefscan.daemon.cli.files.paths import files_argument
 from beliefscan.daemon.cli.files.plots import PLOTTED, plot_beliefs, plot_scenes
 from beliefscan.daemon.cli.options import (
     confidence_option,

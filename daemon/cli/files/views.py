@@ -11,7 +11,9 @@ from beliefscan.compute.geometry.mesh import Mesh
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.viewclasses import Classification, ViewClasses, ViewClassifier, view_classes
 from beliefscan.compute.viewclasses.classifier import Method
-from beliefscan.daemon.cli.files.inputs import FILE, Failures, Inputs, input_options, naming
+from beliefscan.daemon.cli.files.failures import Failures, naming
+from beliefscan.daemon.cli.files.inputs import Inputs, input_options
+from beliefscan.daemon.cli.files.paths import FILE
 from beliefscan.daemon.cli.files.views_plot import plot_classes
 from beliefscan.daemon.cli.options import json_option
 from beliefscan.daemon.cli.output import print_json, print_table, progress_bar, say
