@@ -8,6 +8,7 @@ import click
 from beliefscan.compute.errors import InputError
 from beliefscan.compute.scans.scan import Scan
 from beliefscan.compute.scans.sensor_model import SensorModel
+from beliefscan.daemon.cli.files.failures import naming
 from beliefscan.daemon.cli.files.inputs import Inputs, input_options, sensor_text
 from beliefscan.daemon.cli.files.library import loaded
 from beliefscan.daemon.cli.files.paths import FILE, check_is_no_input, files_argument
@@ -50,6 +51,9 @@ def sensor_command(
     check_is_no_input(output, files)
     if output and output.suffix != ".toml":
         raise InputError(f"cannot write {output}: its name must end in .toml")
+    if output and output.exists():
+        with naming(f"{output} is left as it is"):
+            read_sensor(output)  # it may be the rig's config
     if clear:
         path.unlink(missing_ok=True)
     elif files or run or stated:

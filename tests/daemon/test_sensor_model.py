@@ -75,3 +75,11 @@ def test_a_stored_one_serves_scans_that_state_none(sensor, rig, state):
     (state / "sensor.toml").write_text("noise = 0.3\nsmooth = 1")
     assert "sensor.toml" in cli("scan", "--state", state, exit_code=2).stderr
     assert "NOISE,SMOOTH" in sensor("--sensor-model", "-1,0", exit_code=2)
+
+
+@pytest.mark.parametrize("action", [("--sensor-model", "0.1,0.2"), ("--clear",)])
+def test_a_config_that_is_named_as_the_output_is_kept(sensor, state, action):
+    config = state / "beliefscan.toml"
+    config.write_text("[scan]\npitch = 2\n")
+    assert "left as it is" in sensor(*action, "--output", config, exit_code=2)
+    assert config.read_text() == "[scan]\npitch = 2\n"
