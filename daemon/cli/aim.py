@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from beliefscan.compute.errors import InputError
-from beliefscan.daemon.cli.connection import connect, daemon_options
+from beliefscan.daemon.cli.connection import connect, daemon_options, stopping_on_interrupt
 from beliefscan.daemon.cli.display import position_text
 from beliefscan.daemon.cli.options import json_option
 from beliefscan.daemon.cli.output import print_json, say
@@ -40,11 +40,8 @@ def jog_command(where: Path, absolute: bool, loading: bool, as_json: bool, **axe
                 raise InputError("The table takes the short way round: step less than 180 degrees.")
             here = client.status().position or {}
             asked = {name: here.get(name, 0.0) + step for name, step in asked.items()}
-        try:
+        with stopping_on_interrupt(client):
             position = client.call(commands.Move(position=asked, loading=loading)).position or {}
-        except KeyboardInterrupt:
-            client.stop()
-            raise click.ClickException("Stopped. `beliefscan reset` lifts the stop.") from None
     if as_json:
         print_json({"position": position})
     else:

@@ -60,6 +60,16 @@ def connect(where: Path, *, started: bool = False, **options: Any) -> Iterator[C
         raise click.ClickException(printable(str(refusal))) from None
 
 
+@contextmanager
+def stopping_on_interrupt(client: Client) -> Iterator[None]:
+    """Have Ctrl-C stop the rig. Merely leaving would let a move or a homing go on to its end."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        client.stop()
+        raise click.ClickException("Stopped. `beliefscan reset` lifts the stop.") from None
+
+
 def follow(
     client: Client, command: commands.Work, as_json: bool = False, *, quiet: bool = False
 ) -> Done:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from beliefscan.daemon.cli.connection import connect, daemon_options, follow
+from beliefscan.daemon.cli.connection import connect, daemon_options, follow, stopping_on_interrupt
 from beliefscan.daemon.cli.display import position_text, show
 from beliefscan.daemon.cli.options import json_option
 from beliefscan.daemon.cli.output import note, print_json, say
@@ -53,9 +53,13 @@ def reset_command(where: Path, as_json: bool) -> None:
 @daemon_options
 @json_option
 def home_command(where: Path, as_json: bool) -> None:
-    """Have the stages find their reference positions. They move: keep clear of the rig."""
+    """Have the stages find their reference positions. They move: keep clear of the rig.
+
+    Ctrl-C stops the rig.
+    """
     with connect(where, started=True) as client:
-        follow(client, commands.Home(), as_json)
+        with stopping_on_interrupt(client):
+            follow(client, commands.Home(), as_json)
         status = client.status()
     _report(status, as_json, f"Homed: {position_text(status.position or {})}")
 

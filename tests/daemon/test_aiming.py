@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from beliefscan.compute.simulation import DEMO_OBJECTS
 from beliefscan.drivers.emulators import EmulatedRig
+from beliefscan.protocol import Client
 from tests.daemon.harness import cli
 
 
@@ -47,6 +48,17 @@ def test_jog_steps_unless_told_to_go_to_a_position(command, emulated):
 def test_a_bad_jog_moves_nothing(command, emulated, words, message):
     assert message in command("jog", *words, exit_code=2).stderr
     assert emulated.true_position == pytest.approx((0, 0, 0, 0), abs=0.01)
+
+
+@pytest.mark.parametrize("words", [["home"], ["jog", "--x", 5]])
+def test_ctrl_c_stops_the_stages(command, rig, monkeypatch, words):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Client, "call", interrupted)
+    monkeypatch.setattr(Client, "follow", interrupted)
+    assert "Stopped" in command(*words, exit_code=1).stderr
+    assert rig.status().state == "stopped"
 
 
 def test_range_prints_the_distance_and_leaves_the_laser_off(command, emulated):
