@@ -42,8 +42,8 @@ def describe(event: events.AnyEvent) -> str:
         case events.Advice():
             return "  look next from " + (
                 "; ".join(
-                    f"{position_text(next.position)} ({next.gain:.2f} bits)"
-                    for next in event.positions[:3]
+                    f"{position_text(side.position)} ({side.gain:.2f} bits)"
+                    for side in event.positions[:3]
                 )
                 or "nowhere: no view would help"
             )
@@ -134,7 +134,9 @@ def _assurance(named: events.Verdict | events.View) -> list[str]:
             f"{one.kind} at ({numbers_text([round(x) for x in one.center])})" for one in recesses
         ]
         rest = len(named.unchecked) - len(recesses)
-        lines.append("not reached: " + "; ".join(told + [counted(rest, "other face")] * bool(rest)))
+        lines.append(
+            "not reached: " + "; ".join(told + [counted(rest, "other feature")] * bool(rest))
+        )
     if named.pose and named.pose.rivals:
         lines.append(f"it could also lie in {counted(len(named.pose.rivals), 'other way')}")
     return lines

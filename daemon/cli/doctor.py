@@ -75,5 +75,7 @@ def _check_state(state: Path) -> Finding:
 
 def _check_daemon(status: Status) -> Finding:
     if status.fault:
-        return Finding("problem", "daemon", f"{status.fault}. Then run `beliefscan reset`.")
+        return Finding(
+            "problem", "daemon", f"{status.fault.rstrip('.')}. Then run `beliefscan reset`."
+        )
     return Finding("ok", "daemon", f"It is {status.state}. End it to have its devices checked.")

@@ -146,9 +146,9 @@ def _print(found: events.Inspection) -> None:
         print_table(header, map(_row, found.features))
     for deviation in found.deviations[3:] if found.instead is None else found.deviations:
         say(f"also: {deviation.detail}")
+    at = f" at ±{found.tolerance:g} mm" if found.tolerance else ""  # a run cut short states none
     say(
-        f"{found.result}: {found.object} at ±{found.tolerance:g} mm, "
-        f"with {found.checked:.0%} of its surface checked"
+        f"{found.result}: {found.object}{at}, with {found.checked:.0%} of its surface checked"
         + (f"\n  {found.detail}" if found.detail else "")
     )
 
