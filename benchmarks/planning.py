@@ -11,13 +11,12 @@ from beliefscan.compute.geometry.superellipsoid import Superellipsoid
 from beliefscan.compute.recognition import Library, learn_object, observe
 from beliefscan.compute.simulation import DEMO_OBJECTS, training_scans
 from beliefscan.daemon.config import Config, ScanSettings
-from beliefscan.daemon.logs import LogSettings, set_up_logging
-from beliefscan.daemon.service.lifecycle import Service
 from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.protocol import Client, commands
 from benchmarks.blocks import cube_with_three_cuts
 from benchmarks.cast_rig import CastRig, instrument_for, random_turn, run_until_sure
 from benchmarks.daemons import scratch_state
+from benchmarks.emulated import rig_seconds, served
 from benchmarks.one_sided import one_sided
 from benchmarks.report import Options, Row, rate
 
@@ -25,7 +24,6 @@ SIX_PITCH = 1.73  # of the `six` workload's views
 
 
 def run(options: Options) -> list[Row]:
-    set_up_logging(LogSettings(level="error"))
     rng, solids = options.rng(), one_sided()
     sided = Library(learn_object(name, mesh) for name, mesh in solids.items())
     six = Library(learn_object(name, training_scans(s, rng)) for name, s in DEMO_OBJECTS.items())
@@ -105,20 +103,14 @@ def _daemon(rng, *, pitch=None, sweep=True, fits=()) -> Iterator[tuple[EmulatedR
     with (
         scratch_state() as state,
         EmulatedRig(None, fits=fits, seed=int(rng.integers(2**32)), adjust=adjust) as emulated,
-        Service(config, state, emulated),
-        Client(state, timeout=120) as client,
+        served(state, emulated, config) as client,
     ):
-        client.wait_until_started()
         yield emulated, client
 
 
 def _rig_seconds(emulated, client, solid, command, rng):
-    """The rig time of a command from the loading position, and how it ended."""
-    client.move(turn=0, tilt=0, x=0, y=0)
     emulated.place(solid, random_turn(rng))
-    began = emulated.clock.now()
-    done = client.call(command)
-    return emulated.clock.now() - began, done
+    return rig_seconds(emulated, client, command)
 
 
 def _rig_time_rows(trials, rng) -> list[Row]:

@@ -9,34 +9,26 @@ import numpy as np
 
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.geometry.resting import resting_poses
-from beliefscan.compute.recognition import learn_object
 from beliefscan.compute.simulation import Placed, as_mesh
-from beliefscan.daemon.config import Config
-from beliefscan.daemon.logs import LogSettings, set_up_logging
-from beliefscan.daemon.service.lifecycle import Service
-from beliefscan.daemon.storage.folder import LIBRARY_FILE
-from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.drivers.emulators import EmulatedRig
-from beliefscan.protocol import Client
+from beliefscan.protocol import commands
 from benchmarks.cast_rig import random_turn
 from benchmarks.daemons import scratch_state
+from benchmarks.emulated import rig_seconds, served, store_library
 from benchmarks.report import Row, rate
 from benchmarks.shop import shop_meshes
-from benchmarks.trials import in_turn
+from benchmarks.trials import in_turn, learn_from_meshes
 
 _OFF_CENTRE = 5.0  # mm
 
 
 def run(options):
-    set_up_logging(LogSettings(level="error"))
     rng, taught = options.rng(), shop_meshes("taught")
     meshes = taught | shop_meshes("untaught")
     names = in_turn(list(meshes), options.trials(10 * len(meshes)), rng)
     cases = [(name, random_turn(rng) @ _resting_turn(meshes[name], rng)) for name in names]
     with scratch_state() as state:
-        file = LibraryFile(state / LIBRARY_FILE, create=True)
-        for name, mesh in taught.items():
-            file.add(learn_object(name, mesh), mesh)
+        store_library(state, learn_from_meshes(taught), taught)
         results, seconds = _identify_all(state, "gocator", meshes, cases, rng)
         _, slow = _identify_all(state, "optoncdt", meshes, cases[: len(meshes)], rng)
     known = [(name, said) for name, said in results if name in taught]
@@ -65,19 +57,16 @@ def _identify_all(state, sensor, meshes, cases, rng):
     results, seconds = [], []
     with (
         EmulatedRig(None, fits=fits, sensor=sensor, seed=int(rng.integers(2**32))) as emulated,
-        Service(Config(), state, emulated),
-        Client(state, timeout=300) as client,
+        served(state, emulated) as client,
     ):
-        client.wait_until_started()
         for name, turn in cases:
-            client.move(turn=0, tilt=0, x=0, y=0)
             emulated.place(meshes[name], turn)
             corners = as_mesh(emulated.world.part).vertices
             room = emulated.settings.envelope.radius - np.hypot(*corners.T[:2]).max()
             emulated.nudge(*rng.uniform(-1, 1, 2) * min(room / 2, _OFF_CENTRE))
-            began = emulated.clock.now()
-            verdict = client.identify()
-            seconds.append(emulated.clock.now() - began)
+            taken, done = rig_seconds(emulated, client, commands.Identify())
+            [verdict] = done.verdicts
+            seconds.append(taken)
             results.append((name, verdict.object or verdict.reason))
     return results, seconds
 

@@ -12,16 +12,12 @@ import numpy as np
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.geometry.resting import resting_poses
 from beliefscan.compute.simulation import Placed, as_mesh
-from beliefscan.daemon.config import Config
-from beliefscan.daemon.logs import LogSettings, set_up_logging
-from beliefscan.daemon.service.lifecycle import Service
-from beliefscan.daemon.storage.folder import LIBRARY_FILE
-from beliefscan.daemon.storage.library import LibraryFile
 from beliefscan.drivers.emulators import EmulatedRig
 from beliefscan.drivers.emulators.world import resting
-from beliefscan.protocol import Client
+from beliefscan.protocol import commands
 from benchmarks.cast_rig import CastRig, instrument_for, random_turn
 from benchmarks.daemons import scratch_state
+from benchmarks.emulated import rig_seconds, served, store_library
 from benchmarks.report import Row, rate
 from benchmarks.shop import shop_meshes
 from benchmarks.trials import in_turn, learn_from_meshes
@@ -45,7 +41,6 @@ class Ending:
 
 
 def run(options):
-    set_up_logging(LogSettings(level="error"))
     rng, taught = options.rng(), shop_meshes("taught")
     meshes, library = taught | shop_meshes("untaught"), learn_from_meshes(taught)
     cast = cast_runs(meshes, library, options.trials(2000), rng)
@@ -92,20 +87,16 @@ def daemon_runs(meshes, library, count, rng):
     """Each from the loading position to the verdict, the checks of the part and stages included."""
     endings, seed = [], int(rng.integers(2**32))
     with scratch_state() as state, EmulatedRig(None, fits=meshes.values(), seed=seed) as emulated:
-        file = LibraryFile(state / LIBRARY_FILE, create=True)
-        for known in library.objects:
-            file.add(known, meshes[known.name])
-        with Service(Config(), state, emulated), Client(state, timeout=300) as client:
-            client.wait_until_started()
+        store_library(state, library, meshes)
+        with served(state, emulated) as client:
             for part in in_turn(list(meshes), count, rng):
-                client.move(turn=0, tilt=0, x=0, y=0)
                 rotation, at = lying(meshes[part], emulated.settings.envelope, rng)
                 emulated.place(meshes[part], rotation)
                 emulated.nudge(*at)
-                began, verdict = emulated.clock.now(), client.identify()
-                truth, seconds = part if part in library.indices else None, emulated.clock.now()
+                seconds, done = rig_seconds(emulated, client, commands.Identify())
+                [verdict], truth = done.verdicts, part if part in library.indices else None
                 said = verdict.object or verdict.reason
-                endings.append(Ending(part, truth, said, bool(verdict.object), seconds - began))
+                endings.append(Ending(part, truth, said, bool(verdict.object), seconds))
     return endings
 
 
