@@ -7,6 +7,7 @@ import numpy as np
 
 from beliefscan.compute.arrays import Flags, Floats, Ints
 from beliefscan.compute.geometry.bvh import build_bvh, first_hits, nearest_points, triangles_of
+from beliefscan.compute.geometry.mesh import area_vectors
 from beliefscan.compute.geometry.ordering import farthest_first
 from beliefscan.compute.geometry.pose import spread_directions, unit
 from beliefscan.compute.models.pair_table import PairTable, build_pair_table
@@ -71,8 +72,7 @@ class Surface:
     @cached_property
     def normals(self) -> Floats:
         """(T, 3) of the tree's triangles."""
-        first, second, third = triangles_of(self.tree).transpose(1, 0, 2)
-        return unit(np.cross(second - first, third - first) + 1e-30).astype(np.float32)
+        return unit(area_vectors(triangles_of(self.tree)) + 1e-30).astype(np.float32)
 
     @cached_property
     def sample_rows(self) -> Floats:
