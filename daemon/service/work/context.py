@@ -38,7 +38,7 @@ HELD_LOG = (
 )
 _HALTED = (
     "The rig has halted where it stood, so the stages were not confirmed: if the part does lie "
-    "inside, an axis may be jammed or have lost steps, and needs `beliefscan home`."
+    "inside, an axis may be jammed or have lost steps, so run `beliefscan home` after the reset."
 )
 
 log = structlog.get_logger()

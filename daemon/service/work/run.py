@@ -213,7 +213,7 @@ class Run:
         if self.open_view:
             self.close_view()
         if self.overhang:
-            return self.abandon("outside", f"{self.overhang} To go on, run `beliefscan reset`.")
+            return self.abandon("outside", f"{self.overhang} (to go on, run `beliefscan reset`)")
         if self._has_measured and not self.context.on_rig(self._still_holds):
             return self.abandon("moved", MOVED)
         self.lease.check()
