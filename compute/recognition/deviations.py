@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,8 @@ _MOST_DEVIATIONS = 10
 _FACING, _SQUARELY = 0.7, 0.9  # cosines
 _WHOLE = 0.6  # a share of an end face
 _ABOUT = 1.2  # depths within this ratio may be one change
+_SIMPLER = 2.0  # a ratio of the volumes that differ, which outweighs a pose's likelihood
+_FAINT = 0.15  # of the best sighting's gain
 _SIZE_WORDS = [("longer", "shorter"), ("wider", "narrower"), ("thicker", "thinner")]
 
 
@@ -81,28 +84,29 @@ def deviations_of(
 
 
 def _consistent(views: list[ViewMatches], images: Ints) -> list[Match]:
-    """Of each view's simplest accounts, the one that adds least to what surer views have shown."""
+    """Of each view's simplest accounts, the one that adds least to what surer views have shown.
+
+    A part with several changes may fit one view best the wrong way round, with a hole missing here
+    and another added there.
+    """
     chosen, shown = [], np.zeros(images.shape[1], bool)
 
-    def added(match: Match) -> float:
-        return sum(_volume(a) for a in match.anomalies if not shown[images[:, a.places]].any())
+    def simplest(matches: list[Match]) -> list[Match]:
+        added = [
+            sum(_volume(a) for a in one.anomalies if not shown[images[:, a.places]].any())
+            for one in matches
+        ]
+        return list(compress(matches, np.array(added) <= _SIMPLER * min(added)))
 
-    for matches in sorted(map(_simplest, views), key=len):
-        chosen.append(min(matches, key=lambda one: (added(one), -one.promise)))
+    accounts = [
+        simplest([one for one in view.matches if one.promise > view.best.promise - _PLAUSIBLE])
+        for view in views
+    ]
+    for matches in sorted(accounts, key=len):
+        chosen.append(max(simplest(matches), key=lambda one: one.promise))
         for anomaly in chosen[-1].anomalies:
             shown[anomaly.places] = True
     return chosen
-
-
-def _simplest(view: ViewMatches) -> list[Match]:
-    """The plausible poses in which least material differs.
-
-    A part with several changes may fit best the wrong way round, with a hole missing here and
-    another added there.
-    """
-    least = view.best.promise - _PLAUSIBLE
-    volumes = {m: sum(map(_volume, m.anomalies)) for m in view.matches if m.promise > least}
-    return [one for one, volume in volumes.items() if volume <= _ABOUT * min(volumes.values())]
 
 
 def _grouped(matches: list[Match], images: Ints) -> list[list[Anomaly]]:
@@ -235,7 +239,8 @@ def _telling(known: KnownObject, group: list[Anomaly]) -> Anomaly:
     """Rays that pass beside a widened hole go deep, but those on its wall say what has changed."""
     walls = [one for one in group if one.depth < 0 and _touched(known, one, "hole")]
     is_hole = 2 * sum(one.gain for one in walls) > sum(one.gain for one in group)
-    return _worst(walls if is_hole else group)
+    faint = _FAINT * max(one.gain for one in group)
+    return _worst(walls if is_hole else [one for one in group if one.gain > faint])
 
 
 def _worst(group: list[Anomaly]) -> Anomaly:
