@@ -29,7 +29,7 @@ _MOST_DEVIATIONS = 10
 _FACING, _SQUARELY = 0.7, 0.9  # cosines
 _WHOLE = 0.6  # a share of an end face
 _ABOUT = 1.2  # depths within this ratio may be one change
-_SIMPLER = 2.0  # a ratio of the volumes that differ, which outweighs a pose's likelihood
+_SIMPLER = 1.5  # a ratio of the volumes that differ, which outweighs a pose's likelihood
 _FAINT = 0.15  # of the best sighting's gain
 _SIZE_WORDS = [("longer", "shorter"), ("wider", "narrower"), ("thicker", "thinner")]
 
