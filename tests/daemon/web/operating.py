@@ -43,7 +43,7 @@ class Site:
 
     def tidy(self):
         self.emulated.clock.speed = math.inf
-        if self.client.status().state == "stopped":
+        if self.client.status().state in ("stopped", "fault"):
             self.client.call(commands.Reset())
         until(lambda: self.client.status().state == "ready")
         self.client.call(commands.Place(objects=[commands.Thing(name="lemon")]))

@@ -378,6 +378,7 @@ def test_an_empty_table_and_a_part_out_of_reach_say_what_to_do(site, page):
     site.client.call(commands.Place(objects=[commands.Thing(name="block", at=(38, 0))]))
     press(page, "Identify")
     expect(page.locator("#verdict")).to_contain_text(re.compile("Out of reach.*Move it inside"))
+    expect(page.locator("#alarm")).to_contain_text(re.compile("crosses the envelope.*press Reset"))
 
 
 def test_an_empty_library_says_what_to_do_and_the_page_says_when_its_server_ends(folder, page):
