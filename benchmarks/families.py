@@ -46,6 +46,48 @@ def lever(reach=55, offset=8, eye=6, boss=True):
     return arm - rod(10, (-1, 13)) - rod(eye, (-1, 6), (reach, offset))
 
 
+def pulley(groove=5.0, hub=22, screw=True, windows=0):
+    vee = 44 - 2 * groove
+    body = rod(44, (0, 2)) + rod(44, (2, 7), end_diameter=vee) + rod(vee, (7, 12), end_diameter=44)
+    body += rod(44, (12, 14)) + rod(18, (0, hub))
+    body -= rod(8, (-1, 40)) + ring_of(rod(4.5, (-1, 15), (12.5, 0)), windows)
+    return body - rod(4, (0, 12), (0, 18), "x") if screw else body
+
+
+def pipe_tee(run=56, branch=28, collar=True, bore=12):
+    body = rod(18, (-run / 2, run / 2), axis="x") + rod(18, (0, branch))
+    if collar:
+        body += rod(23, (branch - 6, branch))
+    return body - rod(12, (-50, 50), axis="x") - rod(bore, (0, 50))
+
+
+def vee_block(length=45, depth=10, slots=2, tapped=True):
+    vee = box((0, 40), (-1, 80), (0, 40)).rotate((0, -45, 0)).translate((0, 0, 30 - depth))
+    body = box((-17, 17), (0, length), (0, 30)) - vee
+    body -= union(box(x, (-1, 80), (8, 13)) for x in [(14, 18), (-18, -14)][:slots])
+    return body - rod(6, (-1, 6), (5, 12)) if tapped else body
+
+
+def pillow_block(height=20, bore=16, span=50, nipple=6):
+    body = box((-33, 33), (-9, 9), (0, 7)) + box((-14, 14), (-9, 9), (0, height))
+    body += rod(28, (-9, 9), (0, height), "y")
+    if nipple:
+        body += rod(5, (height, height + 18), (nipple, 0))
+    feet = union(rod(6, (-1, 8), (x, 0)) for x in (-span / 2, span / 2))
+    return body - rod(bore, (-10, 10), (0, height), "y") - feet
+
+
+def impeller(blades=6, sweep=25, height=14, nose=22):
+    blade = box((0, 19), (-1.2, 1.2), (0, height)).rotate((0, 0, sweep)).translate((5, 0, 0))
+    return rod(52, (0, 3)) + rod(16, (0, nose), end_diameter=8) + ring_of(blade, blades)
+
+
+def ball_stud(neck=14, head=18, flats=6, cross_hole=True):
+    body = rod(12, (-22, 0), sides=48) + rod(21, (0, 6), sides=flats)
+    body += rod(11, (6, 6 + neck), end_diameter=8) + ball(head, (0, 0, 11 + neck))
+    return body - rod(4, (-7, 7), (0, -17), "x") if cross_hole else body
+
+
 FAMILIES = {
     shaft: (
         [{}, {"length": 66}, {"neck": 15}],
@@ -59,6 +101,21 @@ FAMILIES = {
     clevis: ([{}, {"shank": 30}], [{"gap": 15}, {"pin": 11}, {"shank": 24}]),
     knob: ([{}, {"flutes": 5}], [{"flutes": 6}, {"dimple": False}, {"stem": 12}]),
     lever: ([{}, {"reach": 62}], [{"offset": -8}, {"boss": False}, {"reach": 57}, {"eye": 9}]),
+    pulley: (
+        [{}, {"windows": 4}, {"hub": 28}],
+        [{"screw": False}, {"groove": 7}, {"hub": 23.5}, {"windows": 3}],
+    ),
+    pipe_tee: ([{}, {"run": 64}], [{"collar": False}, {"branch": 30}, {"run": 57.5}, {"bore": 15}]),
+    vee_block: (
+        [{}, {"length": 52}],
+        [{"depth": 12.5}, {"slots": 1}, {"tapped": False}, {"length": 46.2}],
+    ),
+    pillow_block: (
+        [{}, {"height": 25}, {"bore": 20}],
+        [{"nipple": 0}, {"span": 55}, {"height": 21.5}],
+    ),
+    impeller: ([{}, {"blades": 8}], [{"sweep": -25}, {"blades": 7}, {"height": 12}, {"nose": 24}]),
+    ball_stud: ([{}, {"head": 22}], [{"neck": 16}, {"flats": 4}, {"cross_hole": False}]),
 }
 
 

@@ -1,69 +1,67 @@
 """As `families`, on other parts. It runs only when named, so that nothing is tuned to it."""
 
-from benchmarks.machining import ball, box, make_families, ring_of, rod, union
+from benchmarks.machining import box, make_families, ring_of, rod, union
 from benchmarks.shop import workload
 
 HELD_OUT = True
 
 
-def pulley(groove=5.0, hub=22, screw=True, windows=0):
-    vee = 44 - 2 * groove
-    body = rod(44, (0, 2)) + rod(44, (2, 7), end_diameter=vee) + rod(vee, (7, 12), end_diameter=44)
-    body += rod(44, (12, 14)) + rod(18, (0, hub))
-    body -= rod(8, (-1, 40)) + ring_of(rod(4.5, (-1, 15), (12.5, 0)), windows)
-    return body - rod(4, (0, 12), (0, 18), "x") if screw else body
+def clamp_collar(bore=16, width=13, slit=True, screw=5):
+    body = rod(38, (0, width)) - rod(bore, (-1, 30))
+    if slit:
+        body -= box((0, 30), (-1.6, 1.6), (-1, 30))
+    return body - rod(screw, (-30, 30), (13, width / 2), "y")
 
 
-def pipe_tee(run=56, branch=28, collar=True, bore=12):
-    body = rod(18, (-run / 2, run / 2), axis="x") + rod(18, (0, branch))
-    if collar:
-        body += rod(23, (branch - 6, branch))
-    return body - rod(12, (-50, 50), axis="x") - rod(bore, (0, 50))
+def manifold(length=56, ports=3, outlet=10, pocket=3.0):
+    body = box((0, length), (0, 24), (0, 20)) - rod(outlet, (-1, 30), (12, 10), "x")
+    body -= union(rod(7, (12, 21), (12 + 15 * step, 12)) for step in range(ports))
+    return body - box((18, 40), (-1, pocket), (5, 15))
 
 
-def vee_block(length=45, depth=10, slots=2, tapped=True):
-    vee = box((0, 40), (-1, 80), (0, 40)).rotate((0, -45, 0)).translate((0, 0, 30 - depth))
-    body = box((-17, 17), (0, length), (0, 30)) - vee
-    body -= union(box(x, (-1, 80), (8, 13)) for x in [(14, 18), (-18, -14)][:slots])
-    return body - rod(6, (-1, 6), (5, 12)) if tapped else body
+def sprocket(teeth=12, hub=15, key=True, plate=5):
+    body = rod(50, (0, plate)) + rod(22, (0, hub)) - rod(10, (-1, 30))
+    body -= ring_of(rod(8, (-1, 12), (25, 0)), teeth)
+    return body - box((0, 8.5), (-2, 2), (-1, 30)) if key else body
 
 
-def pillow_block(height=20, bore=16, span=50, nipple=6):
-    body = box((-33, 33), (-9, 9), (0, 7)) + box((-14, 14), (-9, 9), (0, height))
-    body += rod(28, (-9, 9), (0, height), "y")
-    if nipple:
-        body += rod(5, (height, height + 18), (nipple, 0))
-    feet = union(rod(6, (-1, 8), (x, 0)) for x in (-span / 2, span / 2))
-    return body - rod(bore, (-10, 10), (0, height), "y") - feet
+def gusset_bracket(leg=40, rib=True, slot=14, wall=5):
+    body = box((0, leg), (0, 32), (0, wall)) + box((0, 5), (0, 32), (0, 34))
+    if rib:
+        body += (box((0, 22), (14, 18), (0, 1)) + box((0, 1), (14, 18), (0, 22))).hull()
+    body -= (rod(6, (-1, 9), (leg - 8, 7)) + rod(6, (-1, 9), (leg - 2 - slot, 7))).hull()
+    return body - rod(7, (-1, 6), (24, 26), "x")
 
 
-def impeller(blades=6, sweep=25, height=14, nose=22):
-    blade = box((0, 19), (-1.2, 1.2), (0, height)).rotate((0, 0, sweep)).translate((5, 0, 0))
-    return rod(52, (0, 3)) + rod(16, (0, nose), end_diameter=8) + ring_of(blade, blades)
+def nozzle(cone=20, tip=9, hexagon=8, bleed=True):
+    body = rod(16, (-12, 0)) + rod(26, (0, hexagon), sides=6)
+    body += rod(18, (hexagon, hexagon + cone), end_diameter=tip)
+    body -= rod(5, (-13, 60))
+    return body - rod(4, (0, 20), (0, hexagon + 5), "x") if bleed else body
 
 
-def ball_stud(neck=14, head=18, flats=6, cross_hole=True):
-    body = rod(12, (-22, 0), sides=48) + rod(21, (0, 6), sides=flats)
-    body += rod(11, (6, 6 + neck), end_diameter=8) + ball(head, (0, 0, 11 + neck))
-    return body - rod(4, (-7, 7), (0, -17), "x") if cross_hole else body
+def cam(lift=8.0, shaft=30, pin=True, thickness=9):
+    lobe = (rod(30, (0, thickness)) + rod(16, (0, thickness), (7 + lift, 0))).hull()
+    body = lobe + rod(12, (-shaft / 2, shaft / 2 + 5))
+    return body + rod(5, (0, thickness + 5), (15, 0)) if pin else body
 
 
 FAMILIES = {
-    pulley: (
-        [{}, {"windows": 4}, {"hub": 28}],
-        [{"screw": False}, {"groove": 7}, {"hub": 23.5}, {"windows": 3}],
+    clamp_collar: (
+        [{}, {"bore": 20}],
+        [{"slit": False}, {"width": 14.3}, {"screw": 8}, {"bore": 18}],
     ),
-    pipe_tee: ([{}, {"run": 64}], [{"collar": False}, {"branch": 30}, {"run": 57.5}, {"bore": 15}]),
-    vee_block: (
-        [{}, {"length": 52}],
-        [{"depth": 12.5}, {"slots": 1}, {"tapped": False}, {"length": 46.2}],
+    manifold: (
+        [{}, {"ports": 2}, {"length": 64}],
+        [{"ports": 1}, {"pocket": 4.5}, {"outlet": 13}, {"length": 57.5}],
     ),
-    pillow_block: (
-        [{}, {"height": 25}, {"bore": 20}],
-        [{"nipple": 0}, {"span": 55}, {"height": 21.5}],
+    sprocket: ([{}, {"teeth": 14}], [{"teeth": 13}, {"key": False}, {"hub": 16.5}, {"plate": 6.3}]),
+    gusset_bracket: (
+        [{}, {"leg": 48}],
+        [{"rib": False}, {"slot": 19}, {"wall": 6.5}, {"leg": 41.5}],
     ),
-    impeller: ([{}, {"blades": 8}], [{"sweep": -25}, {"blades": 7}, {"height": 12}, {"nose": 24}]),
-    ball_stud: ([{}, {"head": 22}], [{"neck": 16}, {"flats": 4}, {"cross_hole": False}]),
+    nozzle: ([{}, {"cone": 27}], [{"bleed": False}, {"tip": 13}, {"hexagon": 9.5}]),
+    cam: ([{}, {"lift": 12}, {"shaft": 40}], [{"pin": False}, {"lift": 9.5}, {"thickness": 10.5}]),
 }
 
 

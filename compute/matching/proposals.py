@@ -139,7 +139,9 @@ def refined(
         near = entry.costs[:most] < 1.6 * found[0].costs[0] + 0.08
         if near.any():
             starts, surface = entry.poses[:most][near], surfaces[entry.surface]
-            rough.append(Found(entry.surface, *fine_icp(scan, surface, starts, reach, hits // 3, 2)))
+            rough.append(
+                Found(entry.surface, *fine_icp(scan, surface, starts, reach, hits // 3, 2))
+            )
     least, proposed = min((entry.costs.min() for entry in rough), default=0.0), []
     for entry in rough:
         if len(starts := entry.poses[entry.costs < least + _ROUGH_RANGE]):

@@ -67,7 +67,9 @@ class Contenders:
                 continue
             self._test_waiting(most=1)
             # Another search may well do better than what is plainly another shape.
-            likelihoods = self._completed() if self.best.promise > self.best.unrelated - _UNLIKE else None
+            likelihoods = (
+                self._completed() if self.best.promise > self.best.unrelated - _UNLIKE else None
+            )
             if likelihoods and self._convinces(likelihoods):
                 break
         return likelihoods or (self._completed() if self.matches else Likelihoods({}))
