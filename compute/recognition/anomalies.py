@@ -13,6 +13,7 @@ from beliefscan.compute.recognition import assumptions as assume
 from beliefscan.compute.recognition.artifacts import (
     coincidence,
     excess,
+    over_peaks,
     ray_area,
     severities,
     surprises,
@@ -143,10 +144,11 @@ def disagreeing(
     nearest = np.full(len(counts), math.inf)
     np.minimum.at(nearest, labels, np.where(tests.passes[members], 0, depths))
     is_variant &= nearest < assume.OFF_DEVIATIONS * (sigma + scan.pitch)
+    most = np.minimum(over_strays, over_peaks(mean_depths, sensor, variants.model_sigma))
     found = []
     for label in np.argsort(-severe * is_variant)[: min(np.count_nonzero(is_variant), _MOST)]:
         gain = over_artifacts[label] + coincidence(areas[label] / surface.area)
-        if (gain := min(gain, over_strays[label])) > 0:
+        if (gain := min(gain, most[label])) > 0:
             own = np.flatnonzero(labels == label)
             center, normal, places = _whereabouts(table[own], features[own], variants)
             depth = np.sort(depths[own])[int(_DEEP_SHARE * len(own))]

@@ -7,6 +7,7 @@ import numpy as np
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.models.shape import PATCHES
 from beliefscan.compute.recognition import assumptions as assume
+from beliefscan.compute.scans.sensor_model import SensorModel
 
 _DEEPEST = 20.0  # deviations; a ray that is further off is no more severe
 _USUAL = 2.0  # deviations, which any ray may be off
@@ -50,3 +51,15 @@ def coincidence(share: float) -> float:
     It covers that share of the surface.
     """
     return -math.log(min(_PATCHES_TOUCHED * (share + 1 / PATCHES), 1))
+
+
+def over_peaks(depths: Floats, sensor: SensorModel, model_sigma: float) -> Floats:
+    """The log odds against a smooth error's peaks being so many mm deep in the mean.
+
+    A small scan's pose takes up much of that error, so it may be larger than it seemed.
+    """
+    smooth = max(sensor.smooth_error, min(sensor.noise, assume.SMALL_ERROR))
+    # The rays of an anomaly are those that their noise also put further off.
+    deviations = (depths - sensor.noise / 2) / math.hypot(smooth, 2 * model_sigma)
+    odds: Floats = np.maximum(deviations, 0) ** 2 / 2
+    return odds

@@ -4,13 +4,14 @@ import numpy as np
 
 # What else may be on the table: the shares of `unknown`.
 UNRELATED = 0.35
-SEVERAL_CHANGES, SHOWS = 0.05, 0.3  # a known object with several; the chance that a view shows one
 RESIZED = 0.56  # a known object of another overall size
 # Of those: along each axis, and by one flat end; along each diagonal; overall; about an axis.
 STRETCHED, END_MOVED, SKEWED, SCALED, WIDENED = 0.24, 0.06, 0.006, 0.1, 0.04
 FEATURE_CHANGED = 0.07  # one with a hole, pocket or the like missing or altered
 PATCH_CHANGED = 0.02  # one that differs anywhere else
 FEATURE_SHARES = {"hole": 1.0, "pocket": 1.0, "boss": 1.0, "face": 0.05}  # of the former
+# Beside those, parts that no one variant fits in every view, and the chance that a view shows so.
+SEVERAL_CHANGES, SECTION_RESIZED, SHOWS = 0.05, 0.1, 0.3
 FURTHER_CHANGES = 5.0  # times likelier in a part that has one already
 
 VARIANT_TOLERANCES = 5.0  # a variant is off by so many tolerances, or more

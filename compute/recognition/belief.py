@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -31,20 +31,25 @@ def promise_of(log_likelihoods: Floats) -> float:
 
 
 def over_poses(known: KnownObject, logs: Floats) -> Floats:
-    """(H,) an object's log likelihoods, summed over the poses of (P, H) ones.
-
-    A part that lacks the one feature which spoils a symmetry fits each pose that the symmetry
-    allows as well as it fits those that hide the feature.
-    """
-    sums, counts = log_sum(logs), variants_of(known).poses_without
-    for at in np.flatnonzero(counts > 1):
-        own = logs[:, FIRST_PLACE + PATCHES + at]
-        hidden = own[np.abs(own - logs[:, 0]) < _UNTESTED]
-        if len(hidden):
-            hidden = hidden[hidden > hidden.max() - RIVAL_RANGE]
-            lacking = log_sum(hidden) + math.log(counts[at] / len(hidden))
-            sums[FIRST_PLACE + PATCHES + at] = max(sums[FIRST_PLACE + PATCHES + at], lacking)
+    """(H,) an object's log likelihoods in one view, summed over the poses of (P, H) ones."""
+    sums = log_sum(logs)
+    for at, poses in symmetric_variants(known):
+        sums[at] = max(sums[at], where_hidden(logs, at) + math.log(poses))
     return sums
+
+
+def symmetric_variants(known: KnownObject) -> list[tuple[int, int]]:
+    """The hypotheses that lack the one feature which spoils a symmetry, each with the number of
+    poses that it then fits alike. Tests of the object's own model underrate most of those."""
+    counts = variants_of(known).machined.poses_without
+    return [(FIRST_PLACE + PATCHES + at, counts[at]) for at in np.flatnonzero(counts > 1).tolist()]
+
+
+def where_hidden(logs: Floats, at: int) -> float:
+    """A local change's log likelihood in the mean over those of (P, H) poses that hide it."""
+    hidden = logs[np.abs(logs[:, at] - logs[:, 0]) < _UNTESTED, at]
+    hidden = hidden[hidden > hidden.max(initial=-math.inf) - RIVAL_RANGE]
+    return float(log_sum(hidden)) - math.log(len(hidden)) if len(hidden) else -math.inf
 
 
 def passing(log_ratios: Floats) -> list[int]:
@@ -63,7 +68,7 @@ class Likelihoods:
         others: That of any other object, and of its variants.
         unrelated: That of a shape which is no object's variant.
         resolution: The least difference of size that the sensor can tell, in mm.
-        relatives: For tested objects, that of a part which shows other changes in other views.
+        relatives: For tested objects, the part of `unknown` that `relatives` describes.
     """
 
     tested: Mapping[int, Floats]
@@ -81,16 +86,11 @@ class Likelihoods:
             priors, peak = variants_of(library.objects[at]).priors(self.resolution), own[1:].max()
             logs[at] = peak + math.log(priors @ np.exp(own[1:] - peak) + 1e-300)
         for at, relative in self.relatives.items():
-            logs[at] = np.logaddexp(logs[at], relative + math.log(assume.SEVERAL_CHANGES))
+            logs[at] = np.logaddexp(logs[at], relative)
         return logs
 
-    def variant_ratios(self, library: Library) -> Floats:
-        """(K,) for one doubted view: the log likelihood that each object is changed in some way,
-        less that it is not; as far as the view must be a bad one if it is not."""
-        changed = self.of_variants(library) - math.log(1 - assume.UNRELATED)
-        return changed + self.others - 2 * self._own(library)
-
-    def _own(self, library: Library) -> Floats:
+    def of_objects(self, library: Library) -> Floats:
+        """(K,) of each object itself."""
         logs = np.full(len(library), self.others)
         for at, own in self.tested.items():
             logs[at] = own[0]
@@ -105,7 +105,7 @@ class Likelihoods:
             shares = np.maximum(shares, log_priors[:-1] - log_sum(log_priors[:-1]))
         variants = log_sum(shares + self.of_variants(library))
         unknown = np.logaddexp(variants, self.unrelated + math.log(assume.UNRELATED))
-        return np.append(self._own(library), unknown)
+        return np.append(self.of_objects(library), unknown)
 
     def doubted(self, totals: Floats) -> "Likelihoods":
         """Allowing for a bad view, and for a stranger's side that is like some other thing's.
@@ -147,24 +147,6 @@ def multiplied(views: Sequence[Likelihoods], weights: Sequence[float]) -> Likeli
         sum(weight * view.unrelated for view, weight in pairs),
         min((view.resolution for view in views), default=0.0),
     )
-
-
-def with_relatives(
-    run: Likelihoods, views: Sequence[Likelihoods], weights: Sequence[float], library: Library
-) -> Likelihoods:
-    """Allowing for parts that differ in several ways, so that no one variant fits every view.
-
-    Each view of such a part shows either the object or any of its variants, and one at least does
-    the latter. Otherwise a view that shows a change could only be a bad one.
-    """
-    tested = [at for at, own in run.tested.items() if len(own) > 1]
-    gains = np.zeros(len(tested))
-    for view, weight in zip(views, weights, strict=True):
-        ratios = view.variant_ratios(library)[tested]
-        gains += weight * np.logaddexp(0, ratios + math.log(assume.SHOWS / (1 - assume.SHOWS)))
-    logs = gains + np.log(1e-300 - np.expm1(-gains)) + sum(weights) * math.log(1 - assume.SHOWS)
-    relatives = {at: run.tested[at][0] + log for at, log in zip(tested, logs, strict=True)}
-    return replace(run, relatives=relatives)
 
 
 @dataclass(frozen=True, eq=False)

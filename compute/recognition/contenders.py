@@ -105,7 +105,7 @@ class Contenders:
         """Sharp edges and changed features drag ICP's pose. The likelihood corrects it, but which
         rays agree depends on the pose that they met."""
         match = judge(self.scan, self.sensor, known, surface, pose)
-        for _ in range(_CORRECTIONS if len(variants_of(known).face_features) else 0):
+        for _ in range(_CORRECTIONS if len(variants_of(known).machined.face_features) else 0):
             step = match.fit.correction
             is_dragged = step @ np.linalg.solve(match.fit.covariance, step) > _DRAGGED**2
             if not (is_dragged and match.promise > match.unrelated):

@@ -13,6 +13,7 @@ from beliefscan.compute.recognition.variants import Variants
 from beliefscan.compute.scans.prepared import PreparedScan
 
 _MOST_HITS = 1024
+_RIM = 2.0  # deviations
 
 
 def coverage(
@@ -22,8 +23,9 @@ def coverage(
     mouths: Mouths,
     shape: Shape,
     variants: Variants,
+    sigma: float,
 ) -> Floats:
-    """From 0 to 1 for each patch, then each feature."""
+    """From 0 to 1 for each patch, then each feature. `sigma` is the sensor's error in mm."""
     stride = len(scan.hits) // _MOST_HITS + 1
     rows = tests.table[: len(scan.hits) : stride]
     patches = patches_of(rows[tests.outcomes[: len(scan.hits) : stride] != AT_EDGE], variants)
@@ -34,12 +36,16 @@ def coverage(
     shares = np.minimum(np.bincount(patches, minlength=PATCHES) * spot / variants.patch_size**2, 1)
     if not shape.features:
         return shares
-    on = np.flatnonzero(tests.outcomes[: len(scan.hits)] == AGREES)
-    features = surface.feature_of[tests.triangles[on]]
-    # A hit on an undrilled face may lie near enough to a hole's wall to agree with its rim.
-    axes = variants.hole_axes[features]
-    depths = axes[:, 4] - np.abs(np.vecdot(tests.table[on, POINT:NORMAL], axes[:, :3]) - axes[:, 3])
-    rays = np.bincount(features + 1, depths > mouths.level, len(shape.features) + 1)[1:]
-    entered, stopped = (np.bincount(variants.mouth_features, n, len(rays)) for n in mouths[:2])
+    hits = len(scan.hits)
+    features = np.where(tests.outcomes == AGREES, surface.feature_of[tests.triangles], -1)[:hits]
+    # Were a recess missing, hits on the face over it might still agree with its rim.
+    on = np.flatnonzero(variants.is_recess[features])
+    if len(on):
+        apart = variants.machined.rim_distances(tests.table[on, POINT:NORMAL])
+        features[on[apart < _RIM * sigma]] = -1
+    rays = np.bincount(features + 1, minlength=len(shape.features) + 1)[1:]
+    entered, stopped = (
+        np.bincount(variants.machined.mouth_features, n, len(rays)) for n in mouths[:2]
+    )
     rays = (rays + entered) * assume.RAY_MISSES ** (2 * np.maximum(stopped - entered / 2, 0))
     return np.append(shares, 1 - assume.RAY_MISSES**rays)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -24,11 +25,10 @@ from beliefscan.compute.recognition.belief import (
     Posterior,
     log_sum,
     multiplied,
-    over_poses,
-    with_relatives,
 )
 from beliefscan.compute.recognition.object_pose import ObjectPose, pose_among
 from beliefscan.compute.recognition.one_pose import PoseHypothesis
+from beliefscan.compute.recognition.relatives import with_relatives
 from beliefscan.compute.recognition.variants import FIRST_PLACE, MODES, SIZES, STEPS, variants_of
 from beliefscan.compute.recognition.view import View
 from beliefscan.compute.scans.prepared import PreparedScan
@@ -40,6 +40,7 @@ DEFAULT_CONFIDENCE = 0.99
 _MOST_HINTS = 4
 _UNMEASURED = math.log(0.2)  # a variant's likelihood, over the object's
 _SOUGHT = math.log(2.5)  # the same; a feature on the hidden side of a plate makes that 2
+_SAME_SIDE = 0.5  # of overlap
 _DENSER = 1.5  # a repeat with this many times the points takes the earlier view's place
 
 
@@ -127,15 +128,28 @@ class Evidence(Posterior):
     def doubt(self) -> str | None:
         """Why the best object cannot be named, however likely it is."""
         logs = self.likelihoods.tested.get(self.library.indices[self.best]) if self.best else None
-        if logs is None or len(logs) == 1:
+        if not self.best or logs is None or len(logs) == 1:
             return None
         if self.seen[-1].cause == "empty" and not self.seen[-1].to_table:
             return "the last view shows nothing, so it may be gone"
+        if (number := self._contradiction(self.library.indices[self.best])) is not None:
+            return f"view {number} shows it in place but not as taught; scan that side again"
         sizes = (logs[SIZES] - logs[0]).reshape(MODES, 2, STEPS)[:3]
         if (sizes.min(axis=2) > _UNMEASURED).any():
             return "no view has measured one of its sizes"
         if (logs[FIRST_PLACE + PATCHES :] - logs[0] > _SOUGHT).any():
             return "one of its features is at none of the places where views could have shown it"
+        return None
+
+    def _contradiction(self, at: int) -> int | None:
+        """The number of a view that mostly fits an object yet speaks against it, unless another
+        of the same side does not."""
+        against = [view.contradicts(at) for view in self.seen]
+        sound = [v.vantage for v, no in zip(self.seen, against, strict=True) if v.passed and not no]
+        for number, view in compress(enumerate(self.seen, 1), against):
+            own = view.vantage
+            if own and not any(other and own.overlap(other) > _SAME_SIDE for other in sound):
+                return number
         return None
 
     @cached_property
@@ -232,7 +246,7 @@ def _on_table(poses: Sequence[PoseHypothesis], posed: Mapping[View, float]) -> l
         return []
     apart = multiplied([view.likelihoods for view in posed], [*posed.values()])
     tested = {
-        at: over_poses(known, np.array([one.log_likelihoods for one in poses if one.index == at]))
-        for at, known in {one.index: one.known for one in poses}.items()
+        at: one_pose.summed([one for one in poses if one.index == at])
+        for at in {one.index for one in poses}
     }
     return [replace(apart, tested=tested)]

@@ -45,16 +45,16 @@ def faces_in_view(
 ) -> Faces:
     """`sigma` is the sensor's whole error in mm."""
     hits = len(scan.hits)
-    if not len(variants.face_features):
+    if not len(variants.machined.face_features):
         return Faces(np.empty(0, int), np.full(hits, -1), np.empty(0), np.empty(0))
     faces = np.where(tests.outcomes[:hits] == AGREES, surface.face_of[tests.triangles[:hits]], -1)
-    counts = np.bincount(faces + 1, minlength=len(variants.face_features) + 1)[1:]
+    counts = np.bincount(faces + 1, minlength=len(variants.machined.face_features) + 1)[1:]
     numbers = np.argsort(-counts)[: min(np.count_nonzero(counts >= _FEWEST_HITS), WIDE)]
     columns = np.full(len(counts) + 1, -1)
     columns[numbers] = np.arange(len(numbers))
     sizes = 1 + counts[numbers] * (scan.pitch / NARROWEST_VARIANT) ** 2
     errors = np.sqrt((FACE_ERROR * sigma) ** 2 / sizes + variants.model_sigma**2)
-    motions = variants.face_motions[numbers]
+    motions = variants.machined.face_motions[numbers]
     return Faces(numbers, columns[faces], motions, errors / motions)
 
 
@@ -65,8 +65,8 @@ def offset_faces(
     logs, found = fit.offsets[: len(faces.numbers)] - fit.nominal, []
     for column in np.flatnonzero(logs.max(axis=1) > 0):
         face, rows = faces.numbers[column], tests.table[np.flatnonzero(faces.columns == column)]
-        places = np.flatnonzero(variants.patch_faces == face)
-        if (feature := variants.face_features[face]) >= 0:
+        places = np.flatnonzero(variants.machined.patch_faces == face)
+        if (feature := variants.machined.face_features[face]) >= 0:
             places = np.append(places, PATCHES + feature)
         if len(places):
             center, normal = np.split(rows[:, :RESIDUAL].mean(axis=0), 2)

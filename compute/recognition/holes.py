@@ -45,35 +45,33 @@ _ENTERING = 2.0  # log odds against a ray's seeming to enter a hole that is not 
 
 
 class Mouths(NamedTuple):
-    """For each of an object's mouths, as `Variants.mouths` lists them.
+    """For each of an object's mouths, as `Machined.mouths` lists them.
 
     Attributes:
         entered: (M,) how many rays went in.
         stopped: (M,) how many should have, but ended across it.
         depths: (M,) how much further those should have gone, in the mean, in mm.
         stopped_at: (n,) for each hit, the mouth that it ended across, or -1.
-        level: How many mm below a mouth a hit must lie to be in the hole.
     """
 
     entered: Floats
     stopped: Floats
     depths: Floats
     stopped_at: Ints
-    level: float
 
 
 def rays_at_mouths(
     scan: PreparedScan, surface: Surface, pose: Floats, variants: Variants, sensor: SensorModel
 ) -> Mouths:
-    entered, stopped, depths, missing = counts = np.zeros((4, len(variants.mouths)))
+    entered, stopped, depths, missing = counts = np.zeros((4, len(variants.machined.mouths)))
     stopped_at = np.full(len(scan.hits), -1)
     level = max(variants.least / 2, 2 * math.hypot(sensor.noise, sensor.smooth_error))
-    if scan.has_rays and len(variants.mouths):
+    if scan.has_rays and len(variants.machined.mouths):
         view = sensor_reach(scan), level, _RIM * scan.pitch, scan.radius
-        _count(surface.tree, pose, scan.rays, variants.mouths, view, counts, stopped_at)
+        _count(surface.tree, pose, scan.rays, variants.machined.mouths, view, counts, stopped_at)
         # Rays that passed through left no record, unless the clear ones were kept.
         entered = entered + missing * (scan.scan.clear is None)
-    return Mouths(entered, stopped, depths / np.maximum(stopped, 1), stopped_at, level)
+    return Mouths(entered, stopped, depths / np.maximum(stopped, 1), stopped_at)
 
 
 def with_closed_holes(
@@ -90,7 +88,7 @@ def with_closed_holes(
     found = list(odd.found)
     for at in closed:
         place, area = (
-            PATCHES + variants.mouth_features[at],
+            PATCHES + variants.machined.mouth_features[at],
             mouths.stopped[at] * ray_area(scan.pitch),
         )
         gain = over_artifacts[at] + coincidence(area / variants.patch_size**2 / PATCHES)
@@ -99,7 +97,7 @@ def with_closed_holes(
             one = found[same[0]]
             found[same[0]] = replace(one, gain=max(one.gain, gain), rays=np.union1d(one.rays, rays))
         elif gain > 0:
-            mouth = variants.mouths[at]
+            mouth = variants.machined.mouths[at]
             places = np.append(patches_of(mouth[None], variants), place)
             found.append(
                 Anomaly(mouth[:3], mouth[3:6], mouths.depths[at], area, places, gain, rays)

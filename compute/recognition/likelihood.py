@@ -10,6 +10,7 @@ from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.models.library import KnownObject
 from beliefscan.compute.models.shape import PATCHES
+from beliefscan.compute.models.surface import Surface
 from beliefscan.compute.recognition import anomalies
 from beliefscan.compute.recognition import assumptions as assume
 from beliefscan.compute.recognition.anomalies import Anomalies, Anomaly
@@ -46,6 +47,7 @@ class Match:
         log_likelihoods: Over the object's hypotheses, as `variants` lists them.
         unrelated: That of a shape which is only roughly like this one.
         coverage: For each place, the share of it that rays tested.
+        agreeing: The share of the hits that agree.
     """
 
     known: KnownObject
@@ -56,6 +58,7 @@ class Match:
     fit: LinearFit
     anomalies: list[Anomaly]
     coverage: Floats
+    agreeing: float
 
     @property
     def nominal(self) -> float:
@@ -93,7 +96,7 @@ def judge(
     sigma = math.hypot(sensor.noise, sensor.smooth_error)
     faces = faces_in_view(scan, tests, surface, variants, sigma)
     cells = pool(tests, faces.columns, faces.motions, shape.bounds)
-    base, weight = _within_cells(scan, sensor, known, surface.is_partial, tests, cells, odd)
+    base, weight = _within_cells(scan, sensor, known, surface, tests, cells, odd)
     waviness = 2 * assume.WAVINESS * variants.model_sigma
     levels = error_levels(scan, sensor, len(cells.counts), waviness, variants.least)
     fit = integrate(cells, weight, sensor.noise, faces.errors, levels, outline, variants)
@@ -101,7 +104,7 @@ def judge(
     base += variants.log_poses - odd.cost - untaught
     unrelated = fit.unrelated + untaught + odd.unrelated
 
-    covered = coverage(scan, tests, surface, mouths, shape, variants)
+    covered = coverage(scan, tests, surface, mouths, shape, variants, sigma)
     further, local = _local_changes(odd, covered, variants)
     offset = offset_faces(faces, fit, tests, variants, scan.pitch)
     for one in offset:
@@ -115,14 +118,15 @@ def judge(
     # A change of size moves faces too. It is then the better account of them.
     resized = max(fit.sizes.max() - fit.nominal - math.log(len(variants.offsets)), 0)
     found = odd.found + [one for one in offset if one.gain > resized]
-    return Match(known, surface_number, pose, logs, base + unrelated, fit, found, covered)
+    agreeing = float(outcomes[AGREES] / hits)
+    return Match(known, surface_number, pose, logs, base + unrelated, fit, found, covered, agreeing)
 
 
 def _within_cells(
     scan: PreparedScan,
     sensor: SensorModel,
     known: KnownObject,
-    is_partial: bool,
+    surface: Surface,
     tests: RayTests,
     cells: Cells,
     odd: Anomalies,
@@ -132,15 +136,19 @@ def _within_cells(
     hits, filled = len(scan.hits), np.count_nonzero(cells.counts)
     sigma = math.hypot(sensor.noise, sensor.smooth_error)
     limit = math.hypot(sigma, variants_of(known).model_sigma)
-    # A hit that does not agree counts as at most just too far off to. One that an anomaly at a
-    # feature has paid for counts as any hit does.
+    # A hit that does not agree counts as at most just too far off to. An anomaly at a
+    # feature has paid for those there that are off its way, and they count as any hit does.
     rows = tests.table
     charges = np.minimum(
         (rows[:, RESIDUAL] / rows[:, GAIN] / limit) ** 2 + 1, assume.OFF_DEVIATIONS**2
     )
+    features = surface.feature_of[tests.triangles]
     for one in odd.found:
-        if one.places[-1] >= PATCHES:
-            charges[one.rays] = (sensor.noise / limit) ** 2
+        if len(one.rays) and one.places[-1] >= PATCHES:
+            main = np.bincount(features[one.rays] + 1).argmax() - 1
+            is_paid = (features == main) & (main >= 0) & (rows[:, RESIDUAL] * one.depth > 0)
+            is_paid[one.rays] = True
+            charges[is_paid] = (sensor.noise / limit) ** 2
     least = cells.least_squares(scan.radius)
     squares = least + limit**2 * charges[:hits] @ (tests.outcomes[:hits] != AGREES)
     variance = squares / (hits - filled) + (known.tolerance / 2) ** 2
@@ -148,7 +156,7 @@ def _within_cells(
     independent = min(float(per_cell) * len(cells.counts), hits / 2)
     weight = independent / (hits * variance)
     # Only a surface built from scans has bumps of its own, which excuse some of that scatter.
-    usual = limit if is_partial else math.hypot(sigma, known.tolerance / 2)
+    usual = limit if surface.is_partial else math.hypot(sigma, known.tolerance / 2)
     cell_size = scan.pitch * math.sqrt(hits / len(cells.counts))
     each_cell = math.log(math.hypot(assume.ROUGHNESS * cell_size, usual)) + 0.5
     scatter = weight * least / 2 - independent / 2 * math.log(variance / usual**2)

@@ -15,7 +15,12 @@ from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.pose import Pose, rotation_vector
 from beliefscan.compute.models.library import KnownObject
 from beliefscan.compute.recognition import assumptions as assume
-from beliefscan.compute.recognition.belief import log_sum, promise_of
+from beliefscan.compute.recognition.belief import (
+    log_sum,
+    promise_of,
+    symmetric_variants,
+    where_hidden,
+)
 from beliefscan.compute.recognition.likelihood import Match
 from beliefscan.compute.recognition.object_pose import is_same_pose
 from beliefscan.compute.recognition.variants import SIZES, variants_of
@@ -116,6 +121,23 @@ class PoseHypothesis:
         level = int(logs.argmax())
         step = Pose.of_step(means[level, :, 0])
         return float(log_sum(logs)), sizes, first.pose @ step, np.linalg.inv(total[level])
+
+
+def summed(hypotheses: Sequence[PoseHypothesis]) -> Floats:
+    """One object's log likelihoods, over all the ways in which it may lie."""
+    sums = log_sum(np.array([one.log_likelihoods for one in hypotheses]))
+    best = max(hypotheses, key=lambda one: one.log_likelihoods[0])
+    for at, poses in symmetric_variants(best.known):
+        lacking = best.log_likelihoods[at] + math.log(poses)
+        for own in best.sightings:
+            tested = [s.match for one in hypotheses for s in one.sightings if s.view is own.view]
+            hidden = where_hidden(np.array([one.log_likelihoods for one in tested]), at)
+            if hidden > own.view.spoilt:
+                lacking += own.weight * (
+                    hidden - max(own.match.log_likelihoods[at], own.view.spoilt)
+                )
+        sums[at] = max(sums[at], lacking)
+    return sums
 
 
 def log_turns(known: KnownObject) -> float:

@@ -37,6 +37,8 @@ RESIDUAL = 6  # along the normal; positive for excess material
 GAIN = 7  # from the sensor's error along the ray to that along the normal
 COLUMNS = 8
 
+_STEEP = 0.4  # a cosine
+
 
 class RayTests(NamedTuple):
     """For each of a prepared scan's rays, in the model's frame.
@@ -76,6 +78,7 @@ def cast_rays(
         reach,
         surface.is_partial,
         surface.sights,
+        surface.face_of,
         errors,
         *tests,
     )
@@ -106,6 +109,23 @@ def _ranges_around(
 
 
 @helper
+def _is_amid_face(
+    tree: Rows, face_of: Ints, point: Vector, direction: Vector, start: float, shift: float
+) -> bool:
+    """Whether this ray and those four all meet one machined face, and none too steeply."""
+    met = first_hit(tree, point, direction, start)[1]
+    if met < 0 or face_of[met] < 0 or abs(dot(normal_of(tree, met), direction)) < _STEEP:
+        return False
+    right = perpendicular(direction)
+    up = cross(direction, right)
+    for side, distance in ((right, shift), (right, -shift), (up, shift), (up, -shift)):
+        other = first_hit(tree, along(point, side, distance), direction, start)[1]
+        if other < 0 or face_of[other] != face_of[met]:
+            return False
+    return True
+
+
+@helper
 def _was_hidden(tree: Rows, point: Vector, sights: Floats) -> bool:
     """Whether the surface hid this point from every view that it was learned from."""
     for at in range(len(sights)):
@@ -131,6 +151,7 @@ def _test(
     sensor: float,
     is_partial: bool,
     sights: Floats,
+    face_of: Ints,
     errors: tuple[float, float, float],
     table: Floats,
     outcomes: Ints,
@@ -180,7 +201,11 @@ def _test(
                     point = along(point, direction, beyond)
                 outcome, passes[i] = DISAGREES, True
             elif outcome == DISAGREES and least < widest and most > -widest:
-                outcome = AT_EDGE
+                # On a slant the rays beside it span as much, with no edge between them.
+                is_amid = abs(residual) > widest and _is_amid_face(
+                    tree, face_of, point, direction, start, shift
+                )
+                outcome = DISAGREES if is_amid else AT_EDGE
         if outcome == AGREES and i < hits:
             # The hit itself would bring its own noise into the slopes of the linear model.
             if abs(beyond * dot(normal, direction) + residual) < 1e-6:

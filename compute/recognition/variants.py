@@ -13,11 +13,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from beliefscan.compute.arrays import Floats, Ints
-from beliefscan.compute.geometry.bvh import nearest_points, triangles_of
-from beliefscan.compute.geometry.pose import Pose, rotation_about, spread_directions, unit
+from beliefscan.compute.geometry.pose import rotation_about, spread_directions, unit
 from beliefscan.compute.models.library import KnownObject
 from beliefscan.compute.models.shape import PATCHES
-from beliefscan.compute.models.surface import SAMPLES
 from beliefscan.compute.recognition import assumptions as assume
 from beliefscan.compute.recognition.displacements import (
     EDGE_LOSS,
@@ -28,6 +26,7 @@ from beliefscan.compute.recognition.displacements import (
     TURN,
     UNKNOWNS,
 )
+from beliefscan.compute.recognition.machined import Machined
 from beliefscan.compute.simd.lanes import WIDTH
 from beliefscan.compute.simd.tables import evenly, to_rows
 
@@ -46,7 +45,6 @@ SIZES, FIRST_PLACE = slice(1, 1 + MODES * WIDTH), 1 + MODES * WIDTH
 # A pose stands for all within so many radians, or diameters, of it. Further ones are sought apart.
 POSE_TURN, POSE_SHIFT = 0.1, 0.3
 _MOST_IMAGES = 48
-_DETAILS, _LARGEST_FEATURE = 16, 0.15  # points on each feature; share of the surface
 
 
 AS_MADE, DISTORTED, NEAR_DOUBLE, ANY_SIZE = range(4)
@@ -77,11 +75,6 @@ class Variants:
         modes: (MODES, UNKNOWNS) the displacement that makes the object 1 mm larger in each way.
         changes: (MODES, WIDTH) by how many mm each hypothesis of size does so.
         spreads: (MODES, WIDTH) the standard deviation of the range that each stands for.
-        mouths: (M, 7) the middles of the holes' open ends, the ways out of them, and their radii.
-        hole_axes: (F + 1, 5) each feature's axis, its centre's place along that, and half its
-            length, which is infinite for all but holes.
-        face_features: For each face of a machined part, its feature or -1.
-        face_motions: How far each moves for a change of 1 mm.
         offsets: (WIDTH,) the changes, in mm, that each face is tested for.
         is_recess: Whether each feature is a hole or a pocket; and last False, for no feature.
         scale_errors: (MODES, 1) the change in mm that a sensor's calibration may hide.
@@ -130,29 +123,9 @@ class Variants:
         self.is_recess = np.array(
             [one.kind in ("hole", "pocket") for one in shape.features] + [False]
         )
-        mouths = [
-            (at, [*mouth, feature.width / 2])
-            for at, feature in enumerate(shape.features)
-            for mouth in feature.mouths
-        ]
-        surface = shape.surfaces[0]
-        self.face_features = np.full(surface.face_of.max() + 1, -1)
-        self.face_features[surface.face_of[surface.face_of >= 0]] = surface.feature_of[
-            surface.face_of >= 0
-        ]
-        is_round = np.array([one.kind in ("hole", "boss") for one in shape.features] + [False])
-        self.face_motions = np.where(is_round[self.face_features], 0.5, 1.0)
+        self.machined = Machined(shape, self.least)
         self.offsets, spreads = _log_steps(assume.LEAST_OFFSET * self.least, assume.OFFSET_RANGE)
         self.offset_rows = np.array([self.offsets, spreads], np.float32).ravel()
-        self.hole_axes = np.array(
-            [
-                [*f.axis, f.axis @ f.center, f.length / 2 if f.kind == "hole" else math.inf]
-                for f in shape.features
-            ]
-            + [[0, 0, 0, 0, 0]]
-        )
-        self.mouth_features = np.array([at for at, _ in mouths], int)
-        self.mouths = np.reshape([mouth for _, mouth in mouths], (-1, 7)).astype(float)
         cells = (1.0, 2 * math.pi, 0.0, 8 * math.pi**2)[len(shape.symmetry.axes)]
         cells /= (math.sqrt(2 * math.pi) * POSE_TURN) ** len(shape.symmetry.axes)
         self.log_poses = math.log(len(shape.symmetry.turns) * cells)
@@ -176,35 +149,6 @@ class Variants:
         pulls = precisions @ self.modes.T
         stiffness = np.vecdot(self.modes, pulls.mT)
         return DisplacementPriors(precisions, np.linalg.slogdet(precisions)[1], pulls, stiffness)
-
-    @cached_property
-    def patch_faces(self) -> Ints:
-        """(PATCHES,) the face that each patch's centre lies on."""
-        surface = self._shape.surfaces[0]
-        return surface.face_of[nearest_points(surface.tree, self._shape.patches[:, :3])[1]]
-
-    @cached_property
-    def poses_without(self) -> Ints:
-        """(F,) for each feature, how many poses of a part that lacks it look the same."""
-        shape, surface = self._shape, self._shape.surfaces[0]
-        counts, features = np.ones(len(shape.features), int), shape.features
-        if not features:
-            return counts
-        middles = triangles_of(surface.tree).mean(axis=1)
-        details = [evenly(middles[surface.feature_of == at], _DETAILS) for at in range(len(counts))]
-        owners = np.repeat(np.arange(-1, len(counts)), [SAMPLES, *map(len, details)])
-        points = np.vstack([surface.samples[:, :3], *details])
-        centers = np.array([one.center for one in features])[:, None]
-        radii = np.array([[np.hypot(one.width, one.length) / 2 + self.least] for one in features])
-        for motion in shape.symmetry.look_alikes:
-            moved = Pose.unpack(motion).apply(points)
-            is_off = np.linalg.norm(nearest_points(surface.tree, moved)[0], axis=1) > self.least / 2
-            if is_off[:SAMPLES].mean() < _LARGEST_FEATURE:
-                apart = [np.linalg.norm(p[is_off] - centers, axis=2) for p in (points, moved)]
-                is_all = (np.minimum(*apart) < radii).all(axis=1)
-                blamed = np.flatnonzero(is_all & np.isin(np.arange(len(counts)), owners[is_off]))
-                counts[blamed[radii[blamed, 0].argsort()[:1]]] += 1
-        return counts
 
     @cached_property
     def place_centers(self) -> Floats:

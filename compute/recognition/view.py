@@ -33,6 +33,7 @@ State = Literal["informative", "ambiguous", "undetermined"]
 Cause = Literal["empty", "too_little_data", "poor_match"]
 Searches = Callable[[PreparedScan], Iterable[list[Proposal]]]
 
+_MOSTLY = 0.7  # share of the hits
 _MOST_BLIND = 0.02  # share of the rays
 _RULED_OUT, _LEAST_RATIO = -3.0, -1000.0  # log likelihood ratios
 
@@ -71,6 +72,13 @@ class View(Posterior):
     def is_stranger(self) -> bool:
         """Whether it speaks clearly against every known object, if it is sound."""
         return bool(self.log_ratios.max(initial=-math.inf) < _RULED_OUT)
+
+    def contradicts(self, at: int) -> bool:
+        """Whether most hits lie on the object of that index, yet the view is likelier bad than
+        its own. A hand or a reflection may do that, but so does a change in the part."""
+        matches = self.contenders.matches.get(at, []) if self.contenders else []
+        is_in_place = any(one.agreeing > _MOSTLY for one in matches)
+        return is_in_place and max(one.nominal for one in matches) < self.spoilt
 
     @property
     def best(self) -> str | None:

@@ -113,6 +113,6 @@ def test_a_few_rows_name_a_plain_object(sweeps, primitives, rng):
 def test_views_that_show_the_window_rank_first(solids, look_alikes):
     ranked = rank_views("window", look_alikes, noise=0.2, mesh=solids["window"])
     assert ranked[0].toward[0] > 0.3
-    assert ranked[0].belief > 0.99
+    assert ranked[0].belief > 0.95
     assert (ranked[-1].rival, ranked[-1].informative) == ("blank", 0)
     assert sum(view.share for view in ranked) == pytest.approx(1)

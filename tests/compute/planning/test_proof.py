@@ -136,7 +136,7 @@ def test_another_goal_keeps_the_plan_on_an_object_that_is_ruled_out(instrument, 
     variant, goal = milled(BLOCK, [STEP, PORT, EXTRA_HOLE]), inspection("ported")
     evidence = CastRig(instrument, variant, np.eye(3), rng, goal=goal).identify(library)
     [left] = goal(evidence)
-    assert evidence.outcome == "unknown"
+    assert evidence.likeliest is None
     assert not left.worth[[one.kind == "pocket" for one in library["ported"].shape.features]].any()
 
 

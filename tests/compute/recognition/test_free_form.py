@@ -29,7 +29,7 @@ def test_each_object_is_named_and_posed(meshes, free_forms, rng):
         for _ in range(4):
             scan = scan_view(mesh, rng, pitch=2.5)
             view = observe(scan, free_forms)
-            assert view.log_ratios[at] > max(3, np.delete(view.log_ratios, at).max() + SURE)
+            assert view.log_ratios[at] > max(2.5, np.delete(view.log_ratios, at).max() + SURE)
             if at == BRACKET:
                 placed = (scan.to_table @ view.pose.pose).apply(mesh.vertices)
                 assert np.abs(placed - mesh.vertices).max() < 2

@@ -1,13 +1,18 @@
 """Changes that a pose, a sensor's error or the allowance for bad views could hide."""
 
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 import pytest
 
 from beliefscan.compute.geometry.pose import rotation_about, rotation_vector
 from beliefscan.compute.models.shape import PATCHES
 from beliefscan.compute.recognition import Library, learn_object, observe
-from beliefscan.compute.recognition.belief import Likelihoods, with_relatives
+from beliefscan.compute.recognition.assumptions import SHOWS
+from beliefscan.compute.recognition.belief import Likelihoods
 from beliefscan.compute.recognition.holes import rays_at_mouths
+from beliefscan.compute.recognition.relatives import _shown_in, with_relatives
 from beliefscan.compute.recognition.variants import FIRST_PLACE, variants_of
 from beliefscan.compute.simulation import ROUGH
 from tests.compute.recognition.test_variants import (
@@ -49,7 +54,7 @@ def test_a_flat_that_no_side_shows_gets_no_name_without_poses(shafts, rng):
 
 
 def test_a_shaft_without_its_flat_would_fit_at_every_turn(shafts):
-    counts = variants_of(shafts["shaft"]).poses_without
+    counts = variants_of(shafts["shaft"]).machined.poses_without
     assert np.count_nonzero(counts > 1) == 1
     assert 18 <= counts.max() <= 26
 
@@ -89,3 +94,36 @@ def test_views_that_each_show_another_change_are_not_dismissed_as_bad(plates):
 
     assert odds(view(), view(), view(), view()) < 1e-3
     assert odds(view(), view(), view(1), view(17)) > 10
+
+
+def test_a_view_that_shows_the_part_changed_withholds_the_name_until_that_side_fits(plates, rng):
+    good, odd = plate(HOLES, bore=4), (0.2, 0.1, -1)
+    sound = views(good, rng, [*AROUND[4:], *AROUND[:4] * (1, 1, 0.2)])
+    [bent] = views(good, rng, [odd])
+    on_part = bent.to_table.apply(bent.points)
+    bulges = np.sin(on_part[:, 0]) * np.sin(on_part[:, 1]) * (on_part[:, 0] > 10)
+    bent = replace(bent, points=bent.points + np.outer(2 * bulges, UP))
+    evidence = run(plates, [*sound, bent])
+    assert (evidence.best, evidence.outcome) == ("plate", None)
+    assert evidence.doubt == "view 9 shows it in place but not as taught; scan that side again"
+    assert run(plates, [*sound, bent, *views(good, rng, [odd])]).doubt is None
+
+
+def test_at_least_so_many_views_show_a_change(rng):
+    ratios, weights = rng.uniform(0, 30, 4), [1.0, 0.5, 1.0, 0.2]
+    chances = SHOWS * np.array(weights)
+    for fewest in (1, 2):
+        ways = [np.array(shown) for shown in product([0, 1], repeat=4) if sum(shown) >= fewest]
+        expected = sum(np.where(shown, chances * ratios, 1 - chances).prod() for shown in ways)
+        assert _shown_in(ratios[:, None], weights, fewest) == pytest.approx([expected])
+
+
+def test_rims_are_where_features_end(plates):
+    known = plates["plate"]
+    hole = next(one for one in known.shape.features if one.kind == "hole")
+    across = np.cross(hole.axis, (1, 0, 0)) * hole.width / 2
+    heights = np.array([-3, -2, 0, 2.5])
+    distances = variants_of(known).machined.rim_distances(
+        hole.center + across + np.outer(heights, hole.axis)
+    )
+    np.testing.assert_allclose(distances, 3 - np.abs(heights), atol=0.02)

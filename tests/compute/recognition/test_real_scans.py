@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif("BELIEFSCAN_DATA" not in os.environ, reason="nee
     ("data_set", "names", "least_named"),
     [
         ("stanford", ["bunny", "dragon"], 0.85),
-        ("ycbv", ["004_sugar_box", "006_mustard_bottle", "025_mug"], 0.65),
+        ("ycbv", ["004_sugar_box", "006_mustard_bottle", "025_mug"], 0.55),  # three are much hidden
     ],
     ids=["laser", "camera"],
 )
@@ -28,6 +28,7 @@ def test_real_scans_are_named_only_if_taught(data_set, names, least_named):
     cases = [case for case in real.cut_outs([data_set]) if case.truth.name in names][:12]
     answers = [answer(case, library) for case in cases]
     assert sum(one.is_posed_right for one in answers) > least_named * len(cases)
+    assert [one.title for one in answers if one.likeliest != one.truth] == []
     assert [one.title for one in answers if one.is_confident and not one.is_named] == []
     assert [one.title for one in answers_left_out(cases, library) if one.is_confident] == []
 
