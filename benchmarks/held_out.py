@@ -1,67 +1,69 @@
 """As `families`, on other parts. It runs only when named, so that nothing is tuned to it."""
 
-from benchmarks.machining import box, make_families, ring_of, rod, union
+from benchmarks.machining import ball, box, make_families, ring_of, rod, union
 from benchmarks.shop import workload
 
 HELD_OUT = True
 
 
-def clamp_collar(bore=16, width=13, slit=True, screw=5):
-    body = rod(38, (0, width)) - rod(bore, (-1, 30))
-    if slit:
-        body -= box((0, 30), (-1.6, 1.6), (-1, 30))
-    return body - rod(screw, (-30, 30), (13, width / 2), "y")
+def bushing(length=26, lip=4, bore=12, oil_hole=True):
+    body = rod(20, (0, length)) + rod(30, (0, lip)) - rod(bore, (-1, 50))
+    return body - rod(5, (0, 15), (0, 15), "x") if oil_hole else body
 
 
-def manifold(length=56, ports=3, outlet=10, pocket=3.0):
-    body = box((0, length), (0, 24), (0, 20)) - rod(outlet, (-1, 30), (12, 10), "x")
-    body -= union(rod(7, (12, 21), (12 + 15 * step, 12)) for step in range(ports))
-    return body - box((18, 40), (-1, pocket), (5, 15))
+def tee_nut(length=30, step=7, thread=10, chamfer=False):
+    body = box((-14, 14), (0, length), (0, step)) + box((-8, 8), (0, length), (0, 16))
+    if chamfer:
+        body -= box((0, 8), (0, 8), (-1, 20)).rotate((0, 0, 45)).translate((14, -6, 0))
+    return body - rod(thread, (-1, 17), (0, 15))
 
 
-def sprocket(teeth=12, hub=15, key=True, plate=5):
-    body = rod(50, (0, plate)) + rod(22, (0, hub)) - rod(10, (-1, 30))
-    body -= ring_of(rod(8, (-1, 12), (25, 0)), teeth)
-    return body - box((0, 8.5), (-2, 2), (-1, 30)) if key else body
+def hand_wheel(spokes=4, hub=18, grip=True, rim=8):
+    body = rod(64, (0, rim)) - rod(52, (-1, 20)) + rod(16, (0, hub))
+    body += ring_of(box((0, 28), (-3, 3), (1, 6)), spokes)
+    if grip:
+        body += rod(6, (0, 20), (29, 0))
+    return body - box((-3.5, 3.5), (-3.5, 3.5), (-1, 30))
 
 
-def gusset_bracket(leg=40, rib=True, slot=14, wall=5):
-    body = box((0, leg), (0, 32), (0, wall)) + box((0, 5), (0, 32), (0, 34))
-    if rib:
-        body += (box((0, 22), (14, 18), (0, 1)) + box((0, 1), (14, 18), (0, 22))).hull()
-    body -= (rod(6, (-1, 9), (leg - 8, 7)) + rod(6, (-1, 9), (leg - 2 - slot, 7))).hull()
-    return body - rod(7, (-1, 6), (24, 26), "x")
+def cover(length=58, recess=4.0, screws=4, gland=12):
+    body = box((0, length), (0, 40), (0, 9)) - box((9, length - 9), (6, 34), (9 - recess, 10))
+    places = [(4.5, 5), (length - 4.5, 35), (4.5, 35), (length - 4.5, 5)][:screws]
+    return body - union(rod(4.5, (-1, 10), at) for at in places) - rod(gland, (-1, 10), (22, 20))
 
 
-def nozzle(cone=20, tip=9, hexagon=8, bleed=True):
-    body = rod(16, (-12, 0)) + rod(26, (0, hexagon), sides=6)
-    body += rod(18, (hexagon, hexagon + cone), end_diameter=tip)
-    body -= rod(5, (-13, 60))
-    return body - rod(4, (0, 20), (0, hexagon + 5), "x") if bleed else body
+def rod_end(shank=28, eye=12, head=10, flats=True):
+    body = ball(28, (0, 0, 0)) ^ box((-20, 20), (-head / 2, head / 2), (-20, 20))
+    body += rod(12, (-shank - 10, -10))
+    if flats:
+        body -= union(box(x, (-8, 8), (-32, -22)) for x in [(4, 8), (-8, -4)])
+    return body - rod(eye, (-10, 10), axis="y")
 
 
-def cam(lift=8.0, shaft=30, pin=True, thickness=9):
-    lobe = (rod(30, (0, thickness)) + rod(16, (0, thickness), (7 + lift, 0))).hull()
-    body = lobe + rod(12, (-shaft / 2, shaft / 2 + 5))
-    return body + rod(5, (0, thickness + 5), (15, 0)) if pin else body
+def stepped_pin(middle=20, diameter=14, tip=10, slot=True):
+    body = rod(20, (0, 7)) + rod(diameter, (0, 7 + middle)) + rod(9, (0, 7 + middle + tip))
+    return body - box((-1.8, 1.8), (-11, 11), (-1, 3.5)) if slot else body
 
 
 FAMILIES = {
-    clamp_collar: (
-        [{}, {"bore": 20}],
-        [{"slit": False}, {"width": 14.3}, {"screw": 8}, {"bore": 18}],
+    bushing: (
+        [{}, {"length": 33}],
+        [{"oil_hole": False}, {"lip": 5.5}, {"bore": 14.5}, {"length": 27.3}],
     ),
-    manifold: (
-        [{}, {"ports": 2}, {"length": 64}],
-        [{"ports": 1}, {"pocket": 4.5}, {"outlet": 13}, {"length": 57.5}],
+    tee_nut: (
+        [{}, {"length": 38}, {"thread": 6}],
+        [{"step": 8.5}, {"chamfer": True}, {"thread": 12.5}],
     ),
-    sprocket: ([{}, {"teeth": 14}], [{"teeth": 13}, {"key": False}, {"hub": 16.5}, {"plate": 6.3}]),
-    gusset_bracket: (
-        [{}, {"leg": 48}],
-        [{"rib": False}, {"slot": 19}, {"wall": 6.5}, {"leg": 41.5}],
+    hand_wheel: ([{}, {"spokes": 3}], [{"spokes": 5}, {"grip": False}, {"hub": 20}, {"rim": 9.5}]),
+    cover: (
+        [{}, {"screws": 2}, {"length": 66}],
+        [{"screws": 3}, {"recess": 5.5}, {"gland": 15}, {"length": 59.5}],
     ),
-    nozzle: ([{}, {"cone": 27}], [{"bleed": False}, {"tip": 13}, {"hexagon": 9.5}]),
-    cam: ([{}, {"lift": 12}, {"shaft": 40}], [{"pin": False}, {"lift": 9.5}, {"thickness": 10.5}]),
+    rod_end: ([{}, {"shank": 36}], [{"flats": False}, {"eye": 15}, {"head": 11.5}]),
+    stepped_pin: (
+        [{}, {"middle": 27}],
+        [{"slot": False}, {"middle": 21.5}, {"diameter": 16}, {"tip": 8.5}],
+    ),
 }
 
 
