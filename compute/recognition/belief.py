@@ -145,7 +145,7 @@ def multiplied(views: Sequence[Likelihoods], weights: Sequence[float]) -> Likeli
         tested,
         sum(weight * view.others for view, weight in pairs),
         sum(weight * view.unrelated for view, weight in pairs),
-        min((view.resolution for view in views), default=0.0),
+        min((view.resolution for view in views if view.tested), default=0.0),
     )
 
 

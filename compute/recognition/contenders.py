@@ -12,6 +12,7 @@ from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.matching.fine_icp import fine_icp
 from beliefscan.compute.matching.proposals import Proposal, by_siblings, icp_reach
 from beliefscan.compute.models.library import KnownObject, Library
+from beliefscan.compute.models.shape import PATCHES
 from beliefscan.compute.recognition import assumptions as assume
 from beliefscan.compute.recognition.belief import Likelihoods, log_sum, over_poses
 from beliefscan.compute.recognition.likelihood import Match, judge
@@ -30,7 +31,7 @@ _UNLIKE = 5.0  # the same, below an unrelated shape
 _CONVINCING = math.log(2.2)  # how much likelier the library must make the scan than `unknown` does
 _DRAGGED, _CORRECTIONS = 2.5, 3  # standard deviations of a pose; how often it is then corrected
 _FINE_HITS, _FEW_HITS = 512, 96
-_FREE_FORM_LOOK_ALIKES = 3
+_FEW_LOOK_ALIKES = 3
 _NOTHING = -1e4  # the log likelihood of an object that was not tested, beside the best
 
 
@@ -67,9 +68,8 @@ class Contenders:
                 continue
             self._test_waiting(most=1)
             # Another search may well do better than what is plainly another shape.
-            likelihoods = (
-                self._completed() if self.best.promise > self.best.unrelated - _UNLIKE else None
-            )
+            is_like = self.best.promise > self.best.unrelated - _UNLIKE
+            likelihoods = self._completed() if is_like else None
             if likelihoods and self._convinces(likelihoods):
                 break
         return likelihoods or (self._completed() if self.matches else Likelihoods({}))
@@ -202,23 +202,30 @@ class Contenders:
             )
             if best in self._compared or best.promise < least:
                 continue
-            for pose in self._look_alikes_of(best):
+            starts, settled = self._look_alikes_of(best)
+            for pose in settled:
                 if self._is_new(at, best.surface, pose):
                     self._test(self._candidate(at, best.surface, pose))
+            if any(len(one.rays) and one.places[-1] >= PATCHES for one in best.anomalies):
+                # Changed features drag ICP, and in each pose another way.
+                for pose in starts[:_FEW_LOOK_ALIKES]:
+                    self._test(_Candidate(at, best.surface, pose, self._costs[self.best]))
             if best.known.shape.features:
                 self._try_turning(at)
             self._compared.update(self.matches[at])
 
-    def _look_alikes_of(self, match: Match) -> Floats:
-        """(L, 12) packed poses that fit a few hits about as well as the closest does."""
+    def _look_alikes_of(self, match: Match) -> tuple[Floats, Floats]:
+        """(L, 12) packed poses that fit a few hits about as well as the closest does, the best
+        first: as they are, and settled on those hits."""
         shape, tested = match.known.shape, Pose.unpack(match.tested)
         starts = [(Pose.unpack(motion) @ tested).packed() for motion in shape.symmetry.look_alikes]
         if not starts:
-            return np.empty((0, 12))
+            return np.empty((0, 12)), np.empty((0, 12))
         surface, reach = shape.surfaces[match.surface], icp_reach(self.scan)
         poses, costs = fine_icp(self.scan, surface, np.array(starts), reach, _FEW_HITS, 2)
         near = np.argsort(costs)[: np.count_nonzero(costs < self._least_cost + 2 * _COST_RANGE)]
-        return poses[near if shape.features else near[:_FREE_FORM_LOOK_ALIKES]]
+        chosen = near if shape.features else near[:_FEW_LOOK_ALIKES]
+        return np.array(starts)[chosen], poses[chosen]
 
     def _try_turning(self, at: int) -> None:
         best = max(self.matches[at], key=lambda one: one.promise)

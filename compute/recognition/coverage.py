@@ -8,7 +8,7 @@ from beliefscan.compute.models.surface import Surface
 from beliefscan.compute.recognition import assumptions as assume
 from beliefscan.compute.recognition.anomalies import patches_of
 from beliefscan.compute.recognition.holes import Mouths
-from beliefscan.compute.recognition.rays import AGREES, AT_EDGE, NORMAL, POINT, RayTests
+from beliefscan.compute.recognition.rays import AGREES, AT_EDGE, NORMAL, POINT, UNTAUGHT, RayTests
 from beliefscan.compute.recognition.variants import Variants
 from beliefscan.compute.scans.prepared import PreparedScan
 
@@ -28,7 +28,8 @@ def coverage(
     """From 0 to 1 for each patch, then each feature. `sigma` is the sensor's error in mm."""
     stride = len(scan.hits) // _MOST_HITS + 1
     rows = tests.table[: len(scan.hits) : stride]
-    patches = patches_of(rows[tests.outcomes[: len(scan.hits) : stride] != AT_EDGE], variants)
+    outcomes = tests.outcomes[: len(scan.hits) : stride]
+    patches = patches_of(rows[(outcomes != AT_EDGE) & (outcomes != UNTAUGHT)], variants)
     # A ray tests a spot as wide as the narrowest variant, unless its neighbours, or those in its
     # row, are nearer.
     width = assume.NARROWEST_VARIANT

@@ -187,6 +187,7 @@ class Evidence(Posterior):
 
 def accumulate(evidence: Evidence, view: View) -> Evidence:
     """Add a view. It counts only as far as it shows a side that no earlier view has shown."""
+    view = replace(view) if view in evidence.seen else view  # views are told apart by identity
     seen, library = (*evidence.seen, view), evidence.library
     weights = _weights(evidence, view)
     posed = {v: w for v, w in zip(seen, weights, strict=True) if v.contenders and v.to_table}
@@ -196,9 +197,8 @@ def accumulate(evidence: Evidence, view: View) -> Evidence:
         poses = one_pose.updated(poses, [*posed], [*posed.values()])
     is_alone = len(free) + len(posed) == 1
     factors = [one.likelihoods if is_alone else _any_way_round(one) for one in free]
-    likelihoods = multiplied(
-        [*factors, *_on_table(poses, posed)], [*free.values(), *[1.0][: len(posed)]]
-    )
+    on_table = _on_table(poses, posed)
+    likelihoods = multiplied(factors + on_table, [*free.values()] + [1.0] * len(on_table))
     if not is_alone:
         counted = {one.likelihoods: w for one, w in (free | posed).items() if w}
         likelihoods = with_relatives(likelihoods, [*counted], [*counted.values()], library)

@@ -180,6 +180,10 @@ def _integrate(
     pose: Floats,
     estimates: Floats,
 ) -> tuple[float, float, int]:
+    """Sums over the levels of error and the readings of the outline, and fills the last three.
+
+    Returns the object's log likelihood, an unrelated shape's, and the object's likeliest level.
+    """
     (weight, noise, face_errors), (variances, level_priors, kinds) = errors, levels
     precisions, log_determinants, pulls, stiffness = priors
     changes, spreads, totals = rows_of(grid[0]), rows_of(grid[1]), rows_of(changed)

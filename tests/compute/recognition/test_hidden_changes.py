@@ -8,7 +8,7 @@ import pytest
 
 from beliefscan.compute.geometry.pose import rotation_about, rotation_vector
 from beliefscan.compute.models.shape import PATCHES
-from beliefscan.compute.recognition import Library, learn_object, observe
+from beliefscan.compute.recognition import Evidence, Library, accumulate, learn_object, observe
 from beliefscan.compute.recognition.assumptions import SHOWS
 from beliefscan.compute.recognition.belief import Likelihoods
 from beliefscan.compute.recognition.holes import rays_at_mouths
@@ -127,3 +127,9 @@ def test_rims_are_where_features_end(plates):
         hole.center + across + np.outer(heights, hole.axis)
     )
     np.testing.assert_allclose(distances, 3 - np.abs(heights), atol=0.02)
+
+
+def test_the_same_view_again_changes_nothing(plates, rng):
+    view = observe(*views(plate(HOLES, bore=4), rng, [(0.5, 0.4, -1)]), plates)
+    once = accumulate(Evidence.start(plates), view)
+    assert accumulate(once, view).belief == pytest.approx(once.belief, abs=1e-3)

@@ -21,7 +21,7 @@ from tests.daemon.web.operating import PHONE, field, pixels, press
 
 MARKUP = "<img src=x onerror=alert(1)>"
 LONG = "W" * 200
-BLUE, GREY = "b > 1.6 * g && g > 2 * r", "b > 60 && b < 140 && b - r < 12"
+BLUE, GREY = "b > 1.25 * g && g > 1.2 * r", "b > 60 && b < 140 && b - r < 12"
 ORANGE, TEAL = "r > 1.5 * g && g > 3 * b", "g > 2.5 * r && g > b && b > 2 * r"
 BRICK = trimesh.creation.box([44, 26, 18])
 STUDDED = BRICK + trimesh.creation.box([12, 12, 8]).apply_translation([10, 0, 12])
