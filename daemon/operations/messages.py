@@ -138,7 +138,10 @@ def verdict_message(
             near.name, _pose_message(near.pose, is_on_table, robot), deviations
         )
         patches = in_ninths(near.checked_patches)
-        detail = near.words if outcome or not evidence.doubt else f"{near.words}; {evidence.doubt}"
+        detail = near.words
+        if not outcome and evidence.doubt:
+            detail = f"{evidence.best} is likely, but {evidence.doubt}"
+            detail += f"; {near.words}" if near.deviations else ""
         return replace(verdict, nearest=closest, detail=detail, checked_patches=patches)
     return verdict
 
