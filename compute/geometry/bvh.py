@@ -90,6 +90,12 @@ def nearest_points(tree: Floats, points: Floats) -> tuple[Floats, Ints]:
     return offsets, numbers
 
 
+def nearest_distances(tree: Floats, points: Floats) -> Floats:
+    """(N,) from (N, 3) points to the surface."""
+    distances: Floats = np.linalg.norm(nearest_points(tree, points)[0], axis=1)
+    return distances
+
+
 @inlined
 def _in_lanes(a: Vector) -> Vector:
     return splat(a[0]), splat(a[1]), splat(a[2])

@@ -231,7 +231,7 @@ def estimate(
     aside = solution[1:] - (solution[1:] @ dimension.axis) * dimension.axis
     way = unit(aside + 1e-12 * np.cross(dimension.axis, [1, 2, 3]) + 1e-15)
     sigma, shift = sigma_of(np.array([2.0, 0, 0, 0])), float(np.linalg.norm(aside))
-    usual = _MOST_SCATTER * math.hypot(sensor.noise, sensor.smooth_error) + tolerance / 2
+    usual = _MOST_SCATTER * sensor.sigma + tolerance / 2
     if sigma > _MOST_SIGMA or robust_sigma(misses) > usual:
         return None
     return Estimate(2 * dimension.sign * solution[0], sigma, shift, sigma_of(np.append(0, way)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
-from beliefscan.compute.geometry.bvh import nearest_points
+from beliefscan.compute.geometry.bvh import nearest_distances
 from beliefscan.compute.geometry.ordering import farthest_first
 from beliefscan.compute.geometry.pose import Pose, unit
 from beliefscan.compute.matching.fine_icp import fine_icp
@@ -124,11 +124,11 @@ def _misfit(scan: PreparedScan, surface: Surface, pose: Pose | None = None) -> f
     """A standard deviation, from the small groups of hits that lie nearest to the surface."""
     local = scan.local_surface
     centers = ((pose or Pose()) @ scan.frame).apply(local.centers)
-    gaps = np.linalg.norm(nearest_points(surface.tree, centers)[0], axis=1)
+    gaps = nearest_distances(surface.tree, centers)
     third_of_half_normal = 0.43
     return float(np.quantile(gaps, 1 / 3)) / third_of_half_normal
 
 
 def _share_off(scan: PreparedScan, surface: Surface, pose: Pose, sigma: float) -> float:
-    offsets = nearest_points(surface.tree, (pose @ scan.frame).apply(scan.probes))[0]
-    return float(np.mean(np.linalg.norm(offsets, axis=1) > 4 * sigma))
+    distances = nearest_distances(surface.tree, (pose @ scan.frame).apply(scan.probes))
+    return float(np.mean(distances > 4 * sigma))

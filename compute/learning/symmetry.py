@@ -1,9 +1,11 @@
 """Finds the turns that leave a surface as it is, and those that nearly do."""
 
+from functools import cache
+
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
-from beliefscan.compute.geometry.bvh import nearest_points
+from beliefscan.compute.geometry.bvh import nearest_distances
 from beliefscan.compute.geometry.ordering import farthest_first
 from beliefscan.compute.geometry.pose import Pose, frame_along, rotation_about, spread_directions
 from beliefscan.compute.matching.fine_icp import fit_points
@@ -39,8 +41,7 @@ def find_symmetry(surface: Surface, details: Floats, allowed: float) -> Symmetry
         return [Pose.unpack(one) for one in fit_points(points[:128], surface, starts, allowed)]
 
     def missing(motion: Pose, some: Floats) -> float:
-        gaps = np.linalg.norm(nearest_points(surface.tree, motion.apply(some))[0], axis=1)
-        return float(np.mean(gaps > allowed))
+        return float(np.mean(nearest_distances(surface.tree, motion.apply(some)) > allowed))
 
     def holds(motion: Pose) -> bool:
         most = _MISSES if surface.is_partial else 0
@@ -79,6 +80,7 @@ def find_symmetry(surface: Surface, details: Floats, allowed: float) -> Symmetry
         group = [Pose()]
     turns = np.array([motion.rotation for motion in group])
 
+    @cache
     def unlike(motion: Pose) -> float:
         return missing(motion, points[:_COMPARED])
 

@@ -72,6 +72,10 @@ class Anomaly:
     gain: float
     rays: Ints = field(default_factory=lambda: np.empty(0, int))
 
+    @property
+    def has_rays_at_feature(self) -> bool:
+        return bool(len(self.rays) and self.places[-1] >= PATCHES)
+
 
 @dataclass(frozen=True, eq=False)
 class Anomalies:

@@ -12,7 +12,6 @@ from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.matching.fine_icp import fine_icp
 from beliefscan.compute.matching.proposals import Proposal, by_siblings, icp_reach
 from beliefscan.compute.models.library import KnownObject, Library
-from beliefscan.compute.models.shape import PATCHES
 from beliefscan.compute.recognition import assumptions as assume
 from beliefscan.compute.recognition.belief import Likelihoods, log_sum, over_poses
 from beliefscan.compute.recognition.likelihood import Match, judge
@@ -132,6 +131,9 @@ class Contenders:
     def _candidate(self, at: int, surface: int, pose: Floats) -> _Candidate:
         return _Candidate(at, surface, *self._settled(self._library.objects[at], surface, pose, 1))
 
+    def _as_candidate(self, at: int, match: Match) -> _Candidate:
+        return _Candidate(at, match.surface, match.tested, self._costs[match])
+
     def _queue(self, proposed: list[Proposal]) -> bool:
         """Settle the best that are new. Returns whether there were any."""
         index, counts = self._library.surfaces, dict[int, int]()
@@ -159,7 +161,7 @@ class Contenders:
         self.sensor = estimate_sensor(self._whole, surface, closest.pose)
         self.scan = self._whole.thinned_for(self.sensor)
         self._waiting += [
-            _Candidate(at, one.surface, one.tested, self._costs[one])
+            self._as_candidate(at, one)
             for at, best in self._bests().items()
             for one in self.matches[at]
             if one.promise > best.promise - RIVAL_RANGE
@@ -181,7 +183,7 @@ class Contenders:
         match = self._judged(self._library.objects[one.at], one.surface, one.pose)
         own = self.matches.setdefault(one.at, [])
         others = [other for other in own if other.surface == one.surface]
-        poses = np.reshape([other.tested for other in others], (-1, 12))
+        poses = [other.tested for other in others]
         twins = list(compress(others, is_same_pose(match.known.shape, match.tested, poses)))
         if all(match.promise > twin.promise for twin in twins):
             for twin in twins:
@@ -206,7 +208,7 @@ class Contenders:
             for pose in settled:
                 if self._is_new(at, best.surface, pose):
                     self._test(self._candidate(at, best.surface, pose))
-            if any(len(one.rays) and one.places[-1] >= PATCHES for one in best.anomalies):
+            if any(one.has_rays_at_feature for one in best.anomalies):
                 # Changed features drag ICP, and in each pose another way.
                 for pose in starts[:_FEW_LOOK_ALIKES]:
                     self._test(_Candidate(at, best.surface, pose, self._costs[self.best]))
@@ -236,17 +238,14 @@ class Contenders:
 
     def _is_new(self, at: int, surface: int, pose: Floats, cost: float = math.inf) -> bool:
         """Unlike every pose so far, but for those that it fits far more closely than."""
-        tested = [
-            _Candidate(at, one.surface, one.tested, self._costs[one])
-            for one in self.matches.get(at, [])
-        ]
+        tested = [self._as_candidate(at, one) for one in self.matches.get(at, [])]
         others = [
             one.pose
             for one in tested + self._waiting
             if (one.at, one.surface) == (at, surface) and cost > _CLOSER**2 * one.cost
         ]
         shape = self._library.objects[at].shape
-        return not others or not is_same_pose(shape, pose, np.array(others)).any()
+        return not is_same_pose(shape, pose, others).any()
 
     def _likelihoods(self) -> Likelihoods:
         best = max(max(one.promise, one.unrelated) for one in self._costs)

@@ -150,7 +150,7 @@ def _span(known: KnownObject, views: list[ViewMatches], axis: int) -> float:
     spans = []
     for view in views:
         scan, sensor = view.contenders.scan, view.contenders.sensor
-        sigma, best = math.hypot(sensor.noise, sensor.smooth_error), view.best
+        sigma, best = sensor.sigma, view.best
         if sigma < known.tolerance / 2 and best.promise > best.unrelated - _PLAUSIBLE:
             along = best.pose.inverse().apply(scan.sound_hits[:, :3])[:, axis]
             spans.append(float(np.ptp(along)) - 2 * sigma - known.shape.extents[axis])

@@ -124,7 +124,7 @@ class Evidence(Posterior):
             return "unknown"
         return "identified" if self.best and not self.doubt else None
 
-    @property
+    @cached_property
     def doubt(self) -> str | None:
         """Why the best object cannot be named, however likely it is."""
         logs = self.likelihoods.tested.get(self.library.indices[self.best]) if self.best else None

@@ -65,7 +65,7 @@ def rays_at_mouths(
 ) -> Mouths:
     entered, stopped, depths, missing = counts = np.zeros((4, len(variants.machined.mouths)))
     stopped_at = np.full(len(scan.hits), -1)
-    level = max(variants.least / 2, 2 * math.hypot(sensor.noise, sensor.smooth_error))
+    level = max(variants.least / 2, 2 * sensor.sigma)
     if scan.has_rays and len(variants.machined.mouths):
         view = sensor_reach(scan), level, _RIM * scan.pitch, scan.radius
         _count(surface.tree, pose, scan.rays, variants.machined.mouths, view, counts, stopped_at)

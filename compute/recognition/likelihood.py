@@ -9,7 +9,6 @@ import numpy as np
 from beliefscan.compute.arrays import Floats
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.models.library import KnownObject
-from beliefscan.compute.models.shape import PATCHES
 from beliefscan.compute.models.surface import Surface
 from beliefscan.compute.recognition import anomalies
 from beliefscan.compute.recognition import assumptions as assume
@@ -69,10 +68,14 @@ class Match:
         return promise_of(self.log_likelihoods)
 
     @property
+    def shift_variances(self) -> Floats:
+        """(3,) of its place in mm^2, from the firmest direction to the loosest."""
+        return np.linalg.eigvalsh(self.fit.covariance[:3, :3])
+
+    @property
     def is_adrift(self) -> bool:
         """Whether the rays leave it free to slide in two directions, as a patch of a plane does."""
-        free = (POSE_SHIFT * self.known.shape.diameter / 2) ** 2
-        return bool(np.linalg.eigvalsh(self.fit.covariance[:3, :3])[1] > free)
+        return bool(self.shift_variances[1] > (POSE_SHIFT * self.known.shape.diameter / 2) ** 2)
 
     @cached_property
     def pose(self) -> Pose:
@@ -93,8 +96,7 @@ def judge(
     odd = with_closed_holes(odd, mouths, scan, variants, sensor)
     odd += anomalies.gaps(outline, surface, variants)
 
-    sigma = math.hypot(sensor.noise, sensor.smooth_error)
-    faces = faces_in_view(scan, tests, surface, variants, sigma)
+    faces = faces_in_view(scan, tests, surface, variants, sensor.sigma)
     cells = pool(tests, faces.columns, faces.motions, shape.bounds)
     base, weight = _within_cells(scan, sensor, known, surface, tests, cells, odd)
     waviness = 2 * assume.WAVINESS * variants.model_sigma
@@ -104,7 +106,7 @@ def judge(
     base += variants.log_poses - odd.cost - untaught
     unrelated = fit.unrelated + untaught + odd.unrelated
 
-    covered = coverage(scan, tests, surface, mouths, shape, variants, sigma)
+    covered = coverage(scan, tests, surface, mouths, shape, variants, sensor.sigma)
     further, local = _local_changes(odd, covered, variants)
     offset = offset_faces(faces, fit, tests, variants, scan.pitch)
     for one in offset:
@@ -134,7 +136,7 @@ def _within_cells(
     """The log likelihood of the scatter within cells, less what the linear model will charge for
     it; and the precision that it is to charge at."""
     hits, filled = len(scan.hits), np.count_nonzero(cells.counts)
-    sigma = math.hypot(sensor.noise, sensor.smooth_error)
+    sigma = sensor.sigma
     limit = math.hypot(sigma, variants_of(known).model_sigma)
     # A hit that does not agree counts as at most just too far off to. An anomaly at a
     # feature has paid for those there that are off its way, and they count as any hit does.
@@ -144,7 +146,7 @@ def _within_cells(
     )
     features = surface.feature_of[tests.triangles]
     for one in odd.found:
-        if len(one.rays) and one.places[-1] >= PATCHES:
+        if one.has_rays_at_feature:
             main = np.bincount(features[one.rays] + 1).argmax() - 1
             is_paid = (features == main) & (main >= 0) & (rows[:, RESIDUAL] * one.depth > 0)
             is_paid[one.rays] = True

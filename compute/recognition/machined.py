@@ -5,7 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from beliefscan.compute.arrays import Floats, Ints
-from beliefscan.compute.geometry.bvh import build_bvh, nearest_points, triangles_of
+from beliefscan.compute.geometry.bvh import (
+    build_bvh,
+    nearest_distances,
+    nearest_points,
+    triangles_of,
+)
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.models.shape import Shape
 from beliefscan.compute.models.surface import SAMPLES
@@ -29,10 +34,10 @@ class Machined:
     def __init__(self, shape: Shape, least: float) -> None:
         """The least variant differs by `least` mm."""
         self._shape, self._surface, self._least = shape, shape.surfaces[0], least
-        holes = [(at, one) for at, one in enumerate(shape.features) for _ in one.mouths]
+        owners = [at for at, one in enumerate(shape.features) for _ in one.mouths]
         rows = [[*mouth, one.width / 2] for one in shape.features for mouth in one.mouths]
         self.mouths = np.reshape(rows, (-1, 7)).astype(float)
-        self.mouth_features = np.array([at for at, _ in holes], int)
+        self.mouth_features = np.array(owners, int)
         faces, features = self._surface.face_of, self._surface.feature_of
         self.face_features = np.full(faces.max() + 1, -1)
         self.face_features[faces[faces >= 0]] = features[faces >= 0]
@@ -47,8 +52,7 @@ class Machined:
 
     def rim_distances(self, points: Floats) -> Floats:
         """(N,) from (N, 3) points to the nearest edge at which a feature ends."""
-        distances: Floats = np.linalg.norm(nearest_points(self._rims, points)[0], axis=1)
-        return distances
+        return nearest_distances(self._rims, points)
 
     @cached_property
     def poses_without(self) -> Ints:
@@ -65,8 +69,7 @@ class Machined:
         radii = np.array([np.hypot(one.width, one.length) / 2 + self._least for one in features])
         for motion in self._shape.symmetry.look_alikes:
             moved = Pose.unpack(motion).apply(points)
-            gaps = np.linalg.norm(nearest_points(surface.tree, moved)[0], axis=1)
-            is_off = gaps > self._least / 2
+            is_off = nearest_distances(surface.tree, moved) > self._least / 2
             if is_off[:SAMPLES].mean() < _LARGEST_FEATURE:
                 # The smallest feature is to blame that moves, and that all misses leave or reach.
                 apart = [np.linalg.norm(some[is_off] - centers, axis=2) for some in (points, moved)]

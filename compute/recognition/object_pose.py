@@ -64,8 +64,11 @@ class ObjectPose:
         )
 
 
-def is_same_pose(shape: Shape, pose: Floats, others: Floats) -> Flags:
-    """Which of (N, 12) packed poses into the model's frame a symmetry turns into about this one."""
+def is_same_pose(shape: Shape, pose: Floats, poses: Floats | list[Floats]) -> Flags:
+    """Which of N packed poses into the model's frame a symmetry turns into about this one."""
+    if not len(poses):
+        return np.empty(0, bool)
+    others = np.asarray(poses)
     symmetry, rotations = shape.symmetry, others[:, :9].reshape(-1, 3, 3)
     between = pose[:9].reshape(3, 3) @ rotations.mT
     moved = np.matvec(between, symmetry.center - others[:, 9:]) + pose[9:]
@@ -87,10 +90,7 @@ def pose_among(shape: Shape, poses: list[tuple[Pose, Floats, float]]) -> ObjectP
     kept, rivals = [pose.inverse().packed()], []
     for other, _, log_likelihood in others:
         packed = other.inverse().packed()
-        if (
-            log_likelihood > best - RIVAL_RANGE
-            and not is_same_pose(shape, packed, np.array(kept)).any()
-        ):
+        if log_likelihood > best - RIVAL_RANGE and not is_same_pose(shape, packed, kept).any():
             kept.append(packed)
             rivals.append((other, log_likelihood - best))
     return ObjectPose.of_model(shape, pose, covariance, rivals)

@@ -197,7 +197,7 @@ def _twin_of(
 ) -> PoseHypothesis | None:
     """The one that puts the object in about the same pose on the table, if any does."""
     own = [h for h in hypotheses if (h.index, h.sightings[-1].match.surface) == (at, match.surface)]
-    poses = np.reshape([one.sightings[-1].pose.inverse().packed() for one in own], (-1, 12))
+    poses = [one.sightings[-1].pose.inverse().packed() for one in own]
     is_same = is_same_pose(match.known.shape, pose.inverse().packed(), poses)
     return next(compress(own, is_same), None)
 

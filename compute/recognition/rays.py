@@ -69,7 +69,7 @@ def cast_rays(
     aside = math.hypot(SIDEWAYS_ERROR * sensor.noise, EDGE_SHIFT * sensor.smooth_error, model_sigma)
     shift = math.hypot(BEAM_WIDTH * scan.spacing, OFF_DEVIATIONS * aside, surface.overhang)
     reach = sensor_reach(scan)
-    errors = math.hypot(sensor.noise, sensor.smooth_error), model_sigma, shift
+    errors = sensor.sigma, model_sigma, shift
     _test(
         surface.tree,
         pose,
@@ -96,33 +96,29 @@ def connected(points: Floats, reach: float) -> Ints:
 
 
 @helper
-def _ranges_around(
-    tree: Rows, point: Vector, direction: Vector, start: float, shift: float
-) -> tuple[float, float]:
-    """The least and the greatest range of four rays that run `shift` mm beside this one."""
+def _around(
+    tree: Rows, face_of: Ints, point: Vector, direction: Vector, start: float, shift: float
+) -> tuple[float, float, int]:
+    """The least and the greatest range of four rays that run `shift` mm beside this one, and the
+    machined face that they all meet, or -1."""
     right = perpendicular(direction)
     up, least, most = cross(direction, right), math.inf, -math.inf
+    lowest, highest = len(face_of), -1
     for side, distance in ((right, shift), (right, -shift), (up, shift), (up, -shift)):
-        beyond = first_hit(tree, along(point, side, distance), direction, start)[0]
+        beyond, met = first_hit(tree, along(point, side, distance), direction, start)
         least, most = min(least, beyond), max(most, beyond)
-    return least, most
+        face = int(face_of[met]) if met >= 0 else -1
+        lowest, highest = min(lowest, face), max(highest, face)
+    return least, most, lowest if lowest == highest else -1
 
 
 @helper
-def _is_amid_face(
-    tree: Rows, face_of: Ints, point: Vector, direction: Vector, start: float, shift: float
+def _meets_face(
+    tree: Rows, face_of: Ints, face: int, point: Vector, direction: Vector, start: float
 ) -> bool:
-    """Whether this ray and those four all meet one machined face, and none too steeply."""
+    """Whether this ray meets that face, and not too steeply."""
     met = first_hit(tree, point, direction, start)[1]
-    if met < 0 or face_of[met] < 0 or abs(dot(normal_of(tree, met), direction)) < _STEEP:
-        return False
-    right = perpendicular(direction)
-    up = cross(direction, right)
-    for side, distance in ((right, shift), (right, -shift), (up, shift), (up, -shift)):
-        other = first_hit(tree, along(point, side, distance), direction, start)[1]
-        if other < 0 or face_of[other] != face_of[met]:
-            return False
-    return True
+    return met >= 0 and face_of[met] == face and abs(dot(normal_of(tree, met), direction)) >= _STEEP
 
 
 @helper
@@ -179,7 +175,7 @@ def _test(
             beyond, triangle = first_hit(tree, point, direction, start)
             residual, normal = 0.0, (0.0, 0.0, 0.0)
         if (outcome == DISAGREES and sensor) or beyond < -widest / SIDEWAYS_ERROR:
-            least, most = _ranges_around(tree, point, direction, start, shift)
+            least, most, beside = _around(tree, face_of, point, direction, start, shift)
             least, most = min(least, beyond), max(most, beyond)
             if most < -widest:
                 # It passed through the surface, wherever it ended: as far as that must give way.
@@ -189,7 +185,7 @@ def _test(
                 aside = 2 * shift
                 while (
                     aside < -beyond
-                    and _ranges_around(tree, point, direction, start, aside)[1] < -widest
+                    and _around(tree, face_of, point, direction, start, aside)[1] < -widest
                 ):
                     aside *= 2
                 if outcome != DISAGREES or not -aside < residual < 0:
@@ -202,9 +198,8 @@ def _test(
                 outcome, passes[i] = DISAGREES, True
             elif outcome == DISAGREES and least < widest and most > -widest:
                 # On a slant the rays beside it span as much, with no edge between them.
-                is_amid = abs(residual) > widest and _is_amid_face(
-                    tree, face_of, point, direction, start, shift
-                )
+                is_amid = beside >= 0 and abs(residual) > widest
+                is_amid = is_amid and _meets_face(tree, face_of, beside, point, direction, start)
                 outcome = DISAGREES if is_amid else AT_EDGE
         if outcome == AGREES and i < hits:
             # The hit itself would bring its own noise into the slopes of the linear model.

@@ -22,6 +22,11 @@ class SensorModel:
     smooth_error: float
     max_slant: float = USUAL_MAX_SLANT
 
+    @property
+    def sigma(self) -> float:
+        """Both errors together."""
+        return math.hypot(self.noise, self.smooth_error)
+
     def __post_init__(self) -> None:
         for name in ("noise", "smooth_error"):
             if not 0 <= (value := getattr(self, name)) < math.inf:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from beliefscan.compute.arrays import Floats
-from beliefscan.compute.geometry.bvh import nearest_points
+from beliefscan.compute.geometry.bvh import nearest_distances, nearest_points
 from beliefscan.compute.geometry.pose import Pose
 from beliefscan.compute.models.shape import SurfaceIndex
 from beliefscan.compute.models.surface import Surface
@@ -36,8 +36,7 @@ class Body(NamedTuple):
 
     def distances(self, points: Floats) -> Floats:
         """From each of (N, 3) points to it."""
-        offsets = nearest_points(self.surface.tree, self.pose.apply(points))[0]
-        return np.asarray(np.linalg.norm(offsets, axis=1))
+        return nearest_distances(self.surface.tree, self.pose.apply(points))
 
     def overlaps(self, other: "Body", depth: float) -> bool:
         return self.reaches_into(other, depth) or other.reaches_into(self, depth)
@@ -75,5 +74,4 @@ def is_pinned(view: View) -> bool:
     if not (view.contenders and view.contenders.matches):
         return False
     match = view.contenders.best
-    variance = np.linalg.eigvalsh(match.fit.covariance[:3, :3])[-1]
-    return bool(variance < (_LOOSE * match.known.shape.diameter) ** 2)
+    return bool(match.shift_variances[-1] < (_LOOSE * match.known.shape.diameter) ** 2)

@@ -4,7 +4,6 @@ What shows of a part is often common to its whole family. A sibling then fits wi
 its box where the part's is, and differs at the hidden end.
 """
 
-import math
 from itertools import permutations, product
 from weakref import WeakKeyDictionary
 
@@ -92,7 +91,7 @@ def _congruent(
     """Those that lie along nearly all the hits as the best does. Second poses come last."""
     scan, index, sensor = contenders.scan, library.surfaces, contenders.sensor
     hits = evenly(scan.sound_hits, _HITS)[:, :3]
-    reach = math.hypot(sensor.noise, sensor.smooth_error)
+    reach = sensor.sigma
     own = Body(best.known.shape.surfaces[best.surface], Pose.unpack(best.tested)).distances(hits)
     ranked = []
     for at, poses, costs in found:
@@ -102,7 +101,7 @@ def _congruent(
         for pose, cost in zip(poses.astype(float), costs, strict=True):
             if cost > found[0].costs[0] + _AS_CLOSE:
                 break
-            if taken and is_same_pose(known.shape, pose, np.array(taken)).any():
+            if is_same_pose(known.shape, pose, taken).any():
                 continue
             if np.mean(Body(surface, Pose.unpack(pose)).distances(hits) > own + reach) < _UNLIKE:
                 ranked.append((len(taken), cost, Proposal(at, pose, cost)))

@@ -175,9 +175,8 @@ def evaluate_scenes(answers: list[SceneAnswers]) -> SceneEvaluation:
 
 def _mean_gap(shape: Shape, pose: Pose, truth: Pose) -> float:
     """From the surface in one pose to the same in the other, so that symmetries cost nothing."""
-    from beliefscan.compute.geometry.bvh import nearest_points
+    from beliefscan.compute.geometry.bvh import nearest_distances
 
     surface = max(shape.surfaces, key=lambda one: one.area)
     between = (truth @ shape.frame).inverse() @ pose @ shape.frame
-    offsets = nearest_points(surface.tree, between.apply(surface.samples[:, :3]))[0]
-    return float(np.linalg.norm(offsets, axis=1).mean())
+    return float(nearest_distances(surface.tree, between.apply(surface.samples[:, :3])).mean())
